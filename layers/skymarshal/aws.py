@@ -1,0 +1,56 @@
+"""The one place that makes AWS clients, so that each has explicit timeouts and retries."""
+
+import threading
+from functools import cache
+from typing import Any
+
+THROTTLING_CODES = frozenset(
+    {
+        "ProvisionedThroughputExceededException",
+        "RequestLimitExceeded",
+        "SlowDown",
+        "Throttling",
+        "ThrottlingException",
+        "TooManyRequestsException",
+    }
+)
+
+_making_a_client = threading.Lock()  # boto3's clients are thread-safe; its sessions are not
+
+
+def client(service: str, *, attempts: int = 4, read_timeout: float = 15) -> Any:
+    """A shared client for `service`. Callers that retry by themselves pass `attempts=1`."""
+    with _making_a_client:
+        return _client(service, attempts, read_timeout)
+
+
+def error_code(error: BaseException) -> str | None:
+    """The service's name for `error`, or None if it did not come from an AWS service."""
+    response = getattr(error, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+
+
+def forget_clients() -> None:
+    """Make later clients read the environment's endpoint, region and credentials again."""
+    _client.cache_clear()
+    _session.cache_clear()
+
+
+@cache
+def _session() -> Any:
+    import boto3  # slow to import, and the embedded mode never needs it
+
+    return boto3.session.Session()
+
+
+@cache
+def _client(service: str, attempts: int, read_timeout: float) -> Any:
+    from botocore.config import Config
+
+    config = Config(
+        retries={"mode": "standard", "total_max_attempts": attempts},
+        connect_timeout=3,
+        read_timeout=read_timeout,
+        max_pool_connections=32,
+    )
+    return _session().client(service, config=config)
