@@ -1,0 +1,221 @@
+"""A workflow, declared once for both engines: waves of parallel tasks, and approval gates between them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from skymarshal.errors import BadInput, NotFound
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from skymarshal.checkpoint import Retention
+    from skymarshal.workflow.context import Context
+    from skymarshal.workflow.records import Notice
+
+OnFailure = Literal["fail", "continue"]
+
+# Names become parts of checkpoint ids, of state names and of Lambda construct ids.
+_NAME = re.compile(r"\w[\w.-]{0,59}")
+
+
+def _check_name(kind: str, name: object) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise BadInput(f"{name!r} cannot name a {kind}: use 1 to 60 letters, digits, '_', '.' or '-'")
+
+
+def _check_unique(kind: str, names: Iterable[str], where: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise BadInput(f"{where} has {count} {kind}s named {name!r}: give each a name of its own")
+
+
+def _check_on_failure(on_failure: object) -> None:
+    if on_failure not in ("fail", "continue"):
+        raise BadInput(f"on_failure is 'fail' or 'continue', not {on_failure!r}")
+
+
+@dataclass
+class Task:
+    """A plain or async function of one `Context`. What it returns is its result.
+
+    Each attempt has `timeout` seconds. A failed one is retried `retries` times, after `backoff` seconds that double
+    each time. With `checkpoint=False` the result is not stored: whoever reads it in another process computes it again.
+    `on_failure` overrides the wave's.
+    """
+
+    fn: Callable[[Context], Any]
+    _: KW_ONLY
+    name: str = ""
+    timeout: float = 300
+    retries: int = 2
+    backoff: float = 0.2
+    checkpoint: bool = True
+    on_failure: OnFailure | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.fn):
+            raise BadInput(f"a task is a function of one argument, not {self.fn!r}")
+        self.name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__)
+        _check_name("task", self.name)
+        _check_on_failure(self.on_failure or "fail")
+        if self.timeout <= 0 or self.retries < 0 or self.backoff < 0:
+            raise BadInput(f"task {self.name!r} needs a timeout above 0, and retries and a backoff of at least 0")
+
+
+class Wave:
+    """Tasks that run side by side. The next wave starts when each has a result or has failed for good.
+
+    With `on_failure="continue"` a failed task shows in `ctx.failures` instead of failing the thread. `phase` labels
+    one or more waves. On AWS, the waves of one `role` share a Lambda function and its IAM role.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        tasks: Iterable[Task | Callable[[Context], Any]],
+        *,
+        phase: int | None = None,
+        on_failure: OnFailure = "fail",
+        role: str = "tasks",
+    ) -> None:
+        _check_name("wave", name)
+        _check_name("role", role)
+        _check_on_failure(on_failure)
+        listed = [task if isinstance(task, Task) else Task(task) for task in tasks]
+        if not listed:
+            raise BadInput(f"wave {name!r} has no tasks")
+        _check_unique("task", (task.name for task in listed), f"wave {name!r}")
+        self.name = name
+        self.tasks: Mapping[str, Task] = {task.name: task for task in listed}
+        self.phase = phase
+        self.on_failure = on_failure
+        self.role = role
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalPolicy:
+    """Who may decide at a gate, and for how long. Times are in seconds.
+
+    With no `groups`, anyone who can reach the runner may decide. `quorum` different people must vote for one option;
+    one is enough to reject. The reminder and the escalation count back from the deadline, and from the escalation on,
+    members of `escalate_to` may decide too. A direct Step Functions callback never satisfies a quorum above one.
+    """
+
+    groups: tuple[str, ...] = ()
+    quorum: int = 1
+    timeout: float = 7 * 24 * 3600
+    remind_before: float | None = None
+    escalate_before: float | None = None
+    escalate_to: tuple[str, ...] = ()
+    direct_callbacks: bool = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.groups, str) or isinstance(self.escalate_to, str):
+            raise BadInput("groups and escalate_to are lists of names, not one string")
+        if self.quorum < 1 or self.timeout <= 0:
+            raise BadInput("an approval policy needs a quorum of at least 1 and a timeout above 0")
+        if bool(self.escalate_to) != (self.escalate_before is not None):
+            raise BadInput("escalate_to and escalate_before go together")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What a gate asks. By default, whether to proceed.
+
+    `options` maps each id to the number of people it needs, never fewer than the policy's quorum; with none, the
+    thread can only be rejected. `auto_approve` names an option that needs nobody, unless the thread is a what-if or
+    something was `not_assessed`. `decide_by` brings the deadline forward. `summary` is a few plain values for notices
+    and the inbox.
+    """
+
+    options: Mapping[str, int] = field(default_factory=lambda: {"proceed": 1})
+    recommended: str | None = None
+    auto_approve: str | None = None
+    decide_by: datetime | None = None
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    not_assessed: Iterable[str] = ()
+
+    def __post_init__(self) -> None:
+        for option in (self.recommended, self.auto_approve):
+            if option is not None and option not in self.options:
+                raise BadInput(f"{option!r} is not among the question's options")
+        if self.decide_by is not None and self.decide_by.tzinfo is None:
+            raise BadInput("decide_by needs a time zone")
+
+
+@dataclass
+class Approval:
+    """A gate: the thread waits here for a verdict, and goes on only if that is an approval."""
+
+    name: str
+    _: KW_ONLY
+    policy: ApprovalPolicy = field(default_factory=ApprovalPolicy)
+    question: Callable[[Context], Question] | None = None
+    phase: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_name("gate", self.name)
+
+
+Step = Wave | Approval
+
+
+class Workflow:
+    """Waves and gates, in order.
+
+    `notify` gets each `Notice` at least once. `retention` is applied when a thread closes. At most `concurrency`
+    tasks of a thread run at once. `checkpoint_every=N` stores the results of every Nth wave, of the last, and of each
+    wave before a gate; 0 stores none. Tasks may send a thread back `max_go_backs` times before it fails.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        steps: Iterable[Step],
+        *,
+        notify: Callable[[Notice], None] | None = None,
+        retention: Retention | None = None,
+        concurrency: int = 8,
+        checkpoint_every: int = 1,
+        max_go_backs: int = 3,
+    ) -> None:
+        _check_name("workflow", name)
+        self.name = name
+        self.steps = tuple(steps)
+        if not self.steps or not all(isinstance(step, Wave | Approval) for step in self.steps):
+            raise BadInput(f"workflow {name!r} needs a list of one or more Wave and Approval steps")
+        _check_unique("step", (step.name for step in self.steps), f"workflow {name!r}")
+        if concurrency < 1 or checkpoint_every < 0:
+            raise BadInput("concurrency is at least 1, and checkpoint_every at least 0")
+        self.notify = notify
+        self.retention = retention
+        self.concurrency = concurrency
+        self.checkpoint_every = checkpoint_every
+        self.max_go_backs = max_go_backs
+        self.waves = tuple(step for step in self.steps if isinstance(step, Wave))
+        self.gates = tuple(step for step in self.steps if isinstance(step, Approval))
+        self.index = {step.name: index for index, step in enumerate(self.steps)}
+        self._wave_number = {wave.name: number for number, wave in enumerate(self.waves, 1)}
+
+    def wave(self, name: str) -> Wave:
+        """The wave called `name`."""
+        if name not in self._wave_number:
+            raise NotFound(f"workflow {self.name!r} has no wave {name!r}")
+        return self.waves[self._wave_number[name] - 1]
+
+    def phase(self, phase: int) -> list[Wave]:
+        """The waves that `phase` labels, in order."""
+        return [wave for wave in self.waves if wave.phase == phase]
+
+    def stores(self, wave: Wave, task: Task) -> bool:
+        """Whether this task's result is checkpointed."""
+        if not task.checkpoint or self.checkpoint_every == 0:
+            return False
+        following = self.index[wave.name] + 1
+        before_a_pause = following == len(self.steps) or isinstance(self.steps[following], Approval)
+        return before_a_pause or self._wave_number[wave.name] % self.checkpoint_every == 0

@@ -1,0 +1,168 @@
+"""What a workflow writes into a thread's checkpoints, and tells the world."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Status = Literal["active", "awaiting_approval", "completed", "rejected", "expired", "withdrawn", "failed"]
+OPEN_STATUSES: tuple[Status, ...] = ("active", "awaiting_approval")
+
+
+def now() -> datetime:
+    """The time in UTC."""
+    return datetime.now(UTC)
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """The state of a checkpoint that the workflow wrote."""
+
+    version: int = 1
+
+
+class Note(Record, frozen=True, kw_only=True):
+    """Why a thread went back. It opens `round`, in which `tasks` of `wave` (None: all) and all later waves run anew."""
+
+    round: int
+    wave: str
+    tasks: tuple[str, ...] | None = None
+    cause: Literal["task", "person", "corrupt", "resume"]
+    reason: str
+    note: Any = None
+    by: str | None = None
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """The point of another thread that a replay forked from, and what it changed in the input."""
+
+    thread_id: str
+    checkpoint_id: str
+    changes: dict[str, Any] = {}
+
+
+class Fork(Struct, frozen=True, kw_only=True):
+    """What a replay takes from its origin. `outcomes` holds checkpoint ids there, by wave and task."""
+
+    origin: Origin
+    outcomes: dict[str, dict[str, str]]
+    reused: dict[str, list[str]]
+    notes: list[Note]
+
+
+class Start(Record, frozen=True, kw_only=True):
+    """A thread's first record. With an `error`, the input was refused and the thread only says why."""
+
+    workflow: str
+    input: Any
+    started_at: datetime
+    metadata: dict[str, Any] = {}
+    fork: Fork | None = None
+    error: str | None = None
+
+
+class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Where a thread goes after a step: `back` to a wave, to its `end`, or with neither, on to the next step."""
+
+    back: Note | None = None
+    end: Status | None = None
+    reason: str | None = None
+
+
+ONWARD = Turn()
+
+
+class Vote(Record, frozen=True, kw_only=True):
+    """One person's word on a request. A rejection has no option."""
+
+    approver: str
+    groups: tuple[str, ...] = ()
+    option: str | None = None
+    comment: str | None = None
+    digest: str
+    cast_at: datetime
+
+
+class Request(Record, frozen=True, kw_only=True):
+    """A question put to people, with the policy that held when it was asked. `options` maps each id to its quorum."""
+
+    gate: str
+    round: int
+    options: dict[str, int]
+    recommended: str | None
+    auto_approve: str | None
+    summary: dict[str, Any]
+    not_assessed: list[str]
+    digest: str
+    requested_at: datetime
+    deadline: datetime
+    groups: tuple[str, ...]
+    remind_at: datetime | None
+    escalate_at: datetime | None
+    escalate_to: tuple[str, ...]
+    direct_callbacks: bool
+    votes: list[Vote] = []  # filled in on reading; each vote is a record of its own
+
+    def groups_at(self, moment: datetime) -> tuple[str, ...]:
+        """The groups that may decide at `moment`. None means that anyone may."""
+        escalated = self.groups and self.escalate_at is not None and moment >= self.escalate_at
+        return self.groups + self.escalate_to if escalated else self.groups
+
+
+class Verdict(Record, frozen=True, kw_only=True):
+    """How one round of a gate was decided, by whom, and on what."""
+
+    gate: str
+    round: int
+    verdict: Literal["approved", "rejected", "expired", "withdrawn"]
+    via: Literal["vote", "callback", "auto", "deadline", "runner"]
+    option: str | None = None
+    approvers: list[str] = []
+    comment: str | None = None
+    decided_at: datetime
+    votes: list[Vote] = []
+    digest: str | None = None
+    not_assessed: list[str] = []
+    turn: Turn = ONWARD  # kept here so that whoever finds the verdict can carry it out
+
+
+class Closing(Record, frozen=True, kw_only=True):
+    """The end of a step: the checkpoint ids of the results that count, the failures, and where the thread went."""
+
+    results: dict[str, str] = {}
+    failures: dict[str, str] = {}
+    verdict: Verdict | None = None
+    turn: Turn = ONWARD
+
+
+class End(Record, frozen=True, kw_only=True):
+    """How a thread ended."""
+
+    status: Status
+    reason: str | None = None
+
+
+class Recovery(Record, frozen=True, kw_only=True):
+    """One attempt to get a thread moving again from `checkpoint_id`, its last good checkpoint."""
+
+    thread_id: str
+    checkpoint_id: str
+    at: datetime
+    outcome: Literal["resumed", "verdict_resent", "approval_reopened", "gave_up", "error"]
+    automatic: bool
+    detail: str | None = None
+    execution: int = 0  # the only execution that may act on the thread from here on
+
+
+NoticeKind = Literal["approval_requested", "reminder", "escalation", "rejected", "expired", "withdrawn", "failed"]
+
+
+class Notice(Struct, frozen=True, kw_only=True):
+    """Something that people should hear of. One that is sent twice has the same `id`. It never holds a token."""
+
+    id: str
+    kind: NoticeKind
+    thread_id: str
+    summary: dict[str, Any] = {}
+    request: Request | None = None
+    verdict: Verdict | None = None
+    error: str | None = None
