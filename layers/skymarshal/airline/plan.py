@@ -1,0 +1,48 @@
+"""What has to be recovered from, and a way to do it."""
+
+import datetime as dt
+from typing import Literal
+
+from msgspec.structs import replace
+
+from skymarshal.airline.facts import Fact
+from skymarshal.airline.model import Day, Duty, Flight, Itinerary, Record, Shipment
+
+
+class Directive(Record, frozen=True, kw_only=True):
+    """The controller's order for one flight: leave it as it is, cancel it, or have it leave at `departure`."""
+
+    flight: str
+    action: Literal["lock", "cancel", "retime"]
+    departure: dt.datetime | None = None
+
+
+class Situation(Record, frozen=True, kw_only=True):
+    """The day before `facts` struck it. The day's own facts, from other reports, bind too but are not ours to mend."""
+
+    day: Day
+    facts: tuple[Fact, ...]
+    now: dt.datetime  # flights that left before this cannot change
+    directives: tuple[Directive, ...] = ()
+
+    @property
+    def all_facts(self) -> tuple[Fact, ...]:
+        return (*(fact for facts in self.day.facts.values() for fact in facts), *self.facts)
+
+
+class Plan(Record, frozen=True, kw_only=True):
+    """The records that differ from the day's, or are new to it, each as it would then be."""
+
+    flights: tuple[Flight, ...] = ()
+    duties: tuple[Duty, ...] = ()
+    itineraries: tuple[Itinerary, ...] = ()
+    shipments: tuple[Shipment, ...] = ()
+
+    def applied_to(self, day: Day) -> Day:
+        return replace(
+            day,
+            flights=day.flights | {flight.id: flight for flight in self.flights},
+            duties=day.duties | {duty.id: duty for duty in self.duties},
+            itineraries=day.itineraries | {itinerary.id: itinerary for itinerary in self.itineraries},
+            shipments=day.shipments | {shipment.id: shipment for shipment in self.shipments},
+        )
