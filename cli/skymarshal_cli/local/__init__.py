@@ -1,0 +1,1 @@
+"""The real stacks on this machine, in the MiniStack emulator."""

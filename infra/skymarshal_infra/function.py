@@ -1,0 +1,76 @@
+"""The shape that every Lambda function and dead-letter queue here has."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from skymarshal_infra.bundling import LAMBDA_PYTHON
+from skymarshal_infra.layers import layers_of, requires_tls, target_of
+
+_NO_CODE = Path(__file__).with_name("no_code")
+_NOT_CODE = [".*", "__pycache__", "cdk.out", "node_modules"]
+
+
+class Function(lambda_.Function):
+    """A function on the SkyMarshal layers, with its own log group and a role that can only write to that group.
+
+    `handler` is a dotted path into the layers or into the folder `code`. `layers` are added after SkyMarshal's.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        handler: str,
+        timeout: Duration,
+        description: str | None = None,
+        memory: int = 512,
+        environment: Mapping[str, str] | None = None,
+        code: str | Path | None = None,
+        layers: Sequence[lambda_.ILayerVersion] = (),
+    ) -> None:
+        group = log_group(scope, f"{id}Logs")
+        role = iam.Role(scope, f"{id}Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+        group.grant_write(role)
+        super().__init__(
+            scope,
+            id,
+            description=description,
+            runtime=lambda_.Runtime(f"python{LAMBDA_PYTHON}", lambda_.RuntimeFamily.PYTHON),
+            architecture=lambda_.Architecture.ARM_64 if target_of(scope) == "arm64" else lambda_.Architecture.X86_64,
+            code=lambda_.Code.from_asset(str(code or _NO_CODE), exclude=_NOT_CODE),
+            handler=handler,
+            layers=[*layers_of(scope), *layers],
+            role=role,
+            log_group=group,
+            timeout=timeout,
+            memory_size=memory,
+            environment={
+                "POWERTOOLS_SERVICE_NAME": "skymarshal",
+                "POWERTOOLS_METRICS_NAMESPACE": "SkyMarshal",
+                **(environment or {}),
+            },
+        )
+
+
+def log_group(scope: Construct, id: str) -> logs.LogGroup:
+    """A log group that keeps three months and goes with its stack. The audit trail is in the checkpoints."""
+    return logs.LogGroup(scope, id, retention=logs.RetentionDays.THREE_MONTHS, removal_policy=RemovalPolicy.DESTROY)
+
+
+def dead_letter_queue(scope: Construct, id: str) -> sqs.Queue:
+    """An encrypted queue that keeps a message for as long as SQS allows."""
+    return sqs.Queue(
+        scope,
+        id,
+        retention_period=Duration.days(14),
+        encryption=sqs.QueueEncryption.SQS_MANAGED,
+        enforce_ssl=requires_tls(scope),
+    )
