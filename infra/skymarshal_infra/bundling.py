@@ -16,8 +16,7 @@ import time
 import zipfile
 from collections.abc import Callable, Iterable
 from functools import cache
-from importlib import metadata
-from importlib.util import find_spec
+from importlib import metadata, resources
 from pathlib import Path
 from typing import Literal
 
@@ -105,9 +104,7 @@ def _installed(pin: str) -> bool:
 def _library_files() -> dict[str, Path]:
     files = {}
     for package in _PACKAGES:
-        spec = find_spec(package)
-        assert spec and spec.origin
-        root = Path(spec.origin).parent
+        root = Path(str(resources.files(package)))
         for path in root.rglob("*"):
             name = path.relative_to(root.parent)
             if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in name.parts):
