@@ -1,0 +1,1 @@
+"""Memory, SQLite and DynamoDB with S3, behind one interface."""

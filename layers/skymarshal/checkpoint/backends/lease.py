@@ -1,0 +1,81 @@
+"""A lock for stores that cannot see a runner die: a short lease, renewed while its holder lives.
+
+It saves work and does not guard data. A holder that stalls past its lease may overlap with the next, and write-once
+ids then decide between their results.
+"""
+
+import logging
+import math
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from skymarshal.checkpoint import layout, values
+from skymarshal.checkpoint.backends.base import Backend, Row
+from skymarshal.checkpoint.errors import StoreUnavailable, ThreadBusy
+from skymarshal.checkpoint.framing import frame, unframe
+
+log = logging.getLogger(__name__)
+
+LEASE_SECONDS = 10
+
+
+@contextmanager
+def lease(backend: Backend, thread_id: str, seconds: float = LEASE_SECONDS) -> Iterator[None]:
+    stamp = secrets.token_hex(8)
+    holder = frame(values.pack([_machine(), os.getpid()]))
+    row = Row(layout.LOCKS + thread_id, "lease", holder, b"", math.ceil(time.time() + seconds), stamp=stamp)
+    current = backend.insert(row, now=time.time()) or row
+    if current.stamp != stamp and _holder_is_dead(current):
+        current = backend.swap(row, current.stamp or "") or current
+    if current.stamp != stamp:
+        raise ThreadBusy(thread_id)
+
+    released = threading.Event()
+    heartbeat = threading.Thread(target=_renew, args=(backend, row, seconds, released), daemon=True)
+    heartbeat.start()
+    try:
+        yield
+    finally:
+        released.set()
+        heartbeat.join()
+        with suppress(StoreUnavailable):  # it runs out by itself
+            backend.swap(replace(row, expires=int(time.time()) - 3600), stamp)
+
+
+def _renew(backend: Backend, row: Row, seconds: float, released: threading.Event) -> None:
+    while not released.wait(seconds / 4):
+        with suppress(StoreUnavailable):
+            current = backend.swap(replace(row, expires=math.ceil(time.time() + seconds)), row.stamp or "")
+            if current is None or current.stamp != row.stamp:
+                log.warning("Lost a thread's lock to another runner", extra={"lock": row.partition})
+                return
+
+
+def _holder_is_dead(row: Row) -> bool:
+    """Known only for a process of this machine. For any other, the lease must run out."""
+    try:
+        machine, pid = values.unpack(unframe(row.head))
+        if machine == _machine():
+            os.kill(pid, 0)  # sends nothing; asks whether the process exists
+    except ProcessLookupError:
+        return True
+    except (ValueError, PermissionError):
+        pass
+    return False
+
+
+def _machine() -> str:
+    """Names the space in which our process ids mean something. Containers can share a host name."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()

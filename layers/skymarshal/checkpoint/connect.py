@@ -1,0 +1,59 @@
+"""From a URL or the environment to a back end and the options that go with it."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+from skymarshal.checkpoint import config, layout
+from skymarshal.checkpoint.backends.base import Backend
+from skymarshal.checkpoint.backends.dynamodb import DynamoBackend
+from skymarshal.checkpoint.backends.memory import MemoryBackend
+from skymarshal.checkpoint.backends.s3 import S3Payloads
+from skymarshal.checkpoint.backends.sqlite import SqliteBackend
+from skymarshal.checkpoint.errors import Misconfigured
+from skymarshal.checkpoint.signing import KmsSigner, LocalSigner
+
+DATABASE_NAME = "checkpoints.db"
+
+_FORMS = "memory://, sqlite:///PATH or dynamodb://TABLE?bucket=BUCKET"
+
+
+def from_url(url: str) -> tuple[Backend, dict[str, Any]]:
+    scheme, separator, rest = url.partition("://")
+    if separator and scheme == "memory" and not rest:
+        return MemoryBackend(), {"signer": LocalSigner(None)}
+    if scheme == "sqlite" and rest == "/:memory:":
+        raise Misconfigured("For a store in memory, use memory://.")
+    if scheme == "sqlite" and rest.startswith("/") and rest.strip("/"):
+        return SqliteBackend(Path(rest[1:])), {}
+    table, _, query = rest.partition("?")
+    if scheme == "dynamodb" and table.strip("/"):
+        options = dict(parse_qsl(query, keep_blank_values=True))
+        if unknown := options.keys() - {"bucket", "key"}:
+            raise Misconfigured(f"A dynamodb:// URL takes bucket and key, not {', '.join(sorted(unknown))}.")
+        return _on_aws(table.strip("/"), options.get("bucket"), options.get("key"))
+    raise Misconfigured(f"{url!r} is not a store's URL. Use {_FORMS}.")
+
+
+def from_settings(settings: config.Settings) -> tuple[Backend, dict[str, Any]]:
+    if settings.mode == "production":
+        if not settings.table:
+            raise Misconfigured(f"{layout.MODE_VARIABLE} is production, but {layout.TABLE_VARIABLE} is not set.")
+        backend, options = _on_aws(settings.table, settings.bucket, settings.signing_key_id)
+    elif settings.mode == "local":
+        backend, options = SqliteBackend(settings.home / DATABASE_NAME), {}
+    else:
+        backend, options = _process_memory() if settings.mode == "development" else from_url("memory://")
+    general = {"ttl_days": settings.ttl_days, "payload_threshold": settings.payload_threshold}
+    return backend, general | {"signer": LocalSigner.at_home(settings.home)} | options
+
+
+def _on_aws(table: str, bucket: str | None, key_id: str | None) -> tuple[Backend, dict[str, Any]]:
+    backend = DynamoBackend(table, S3Payloads(bucket) if bucket else None)
+    return backend, {"signer": KmsSigner(key_id)} if key_id else {}
+
+
+@cache
+def _process_memory() -> tuple[Backend, dict[str, Any]]:
+    return from_url("memory://")

@@ -1,0 +1,52 @@
+"""Which checkpoints a retention policy drops, and dropping them without breaking a seal."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from skymarshal.checkpoint import seals
+from skymarshal.checkpoint.model import Retention, Thread
+from skymarshal.checkpoint.records import Entry, partition_of
+from skymarshal.checkpoint.store import Store
+
+
+def policy_of(thread: Thread, given: Retention | None = None) -> Retention | None:
+    """The policy that may be applied to `thread` now.
+
+    A workflow needs its whole history for as long as it can resume, and one that has no policy is kept whole.
+    """
+    if thread.workflow is None:
+        return given or thread.retention
+    if thread.retention is None or not thread.closed or thread.status == "failed":
+        return None
+    return given or thread.retention
+
+
+def surplus(store: Store, thread: Thread, given: Retention | None = None) -> list[Entry]:
+    """What the policy drops, oldest first. Records outside the time index may lean on each other, and are left."""
+    policy = policy_of(thread, given)
+    if policy is None:
+        return []
+    entries = list(store.records.live(store.backend.by_time(partition_of(thread.thread_id, False))))
+    kept = 1 if policy.keep_latest else policy.max_checkpoints or len(entries)
+    now, oldest_kept = store.threads.now(), len(entries) - kept
+    hours = policy.max_age_hours or float("inf")
+    return [
+        entry
+        for index, entry in enumerate(entries[:-1])
+        if index < oldest_kept or (now - entry.timestamp) / timedelta(hours=1) > hours
+    ]
+
+
+def prune_thread(store: Store, thread: Thread, given: Retention | None = None) -> list[Entry]:
+    """Apply the policy. The loss is put on record before anything is deleted."""
+    entries = surplus(store, thread, given)
+    stored = store.threads.get(thread.thread_id) if entries else None
+    if stored is None:
+        return []
+    if stored.thread.seal:
+        seals.seal_thread(store, stored.thread, entries, list_records=False)
+    if stored.thread.seal or not stored.thread.pruned:
+        store.threads.change(stored, lambda thread: replace(thread, pruned=True))
+    store.records.delete(entries)
+    return entries

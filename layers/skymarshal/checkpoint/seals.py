@@ -1,0 +1,133 @@
+"""Seals: signed lists of what a thread held when it closed, each chained to the one before."""
+
+import base64
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from skymarshal.checkpoint import values
+from skymarshal.checkpoint.errors import CheckpointConflict, CorruptCheckpoint
+from skymarshal.checkpoint.model import CheckpointHeader, Thread, to_micros
+from skymarshal.checkpoint.records import Entry
+from skymarshal.checkpoint.store import Store
+
+NAME = "seal"
+_SIGNED_AS = b"skymarshal seal\0"  # so that the signature cannot pass for one of anything else
+
+
+class Sealed(Struct, array_like=True, frozen=True):
+    """One record, as a seal lists it. Its labels let a filtered export prove that it left out only what it says."""
+
+    id: str
+    protected: bool
+    digest: str
+    expires: int
+    phase: str | None
+    agent: str | None
+
+
+class Statement(Struct, frozen=True, forbid_unknown_fields=True):
+    """What is signed. `through` is the time of the last record; `pruned`, the digests that retention may remove."""
+
+    version: int
+    thread_id: str
+    number: int
+    previous: str | None
+    status: str
+    workflow: str | None
+    error: str | None
+    created_at: int
+    through: int
+    records: list[Sealed]
+    pruned: list[str]
+
+    def message(self) -> bytes:
+        return _SIGNED_AS + values.pack(self)
+
+
+class Seal(Struct, frozen=True, forbid_unknown_fields=True):
+    """A seal record's state. The signature covers the record's own time as well."""
+
+    statement: Statement
+    signature: str
+
+
+def is_seal(record: CheckpointHeader) -> bool:
+    return record.protected and is_seal_id(record.id)
+
+
+def is_seal_id(checkpoint_id: str) -> bool:
+    prefix, _, number = checkpoint_id.partition("-")
+    return prefix == NAME and number.isascii() and number.isdigit()
+
+
+def number_of(seal: CheckpointHeader) -> int:
+    return int(seal.id.partition("-")[2])
+
+
+def label(metadata: dict[str, Any], key: str) -> str | None:
+    """A metadata value as filters compare it: phase 1 and phase "1" are the same."""
+    value = metadata.get(key)
+    return None if value is None else str(value)
+
+
+def parse(state: Any) -> Seal | None:
+    try:
+        return msgspec.convert(state, Seal)
+    except msgspec.ValidationError:
+        return None
+
+
+def seal_thread(store: Store, thread: Thread, pruned: Collection[Entry] = (), *, list_records: bool = True) -> str:
+    """Sign `thread` as given with all that it holds, unless its last seal says just that. Returns the seal's digest."""
+    while True:
+        entries = store.records.everything(thread.thread_id)
+        last = max(filter(is_seal, entries), key=number_of, default=None)
+        records = [entry for entry in entries if not is_seal(entry)] if list_records else []
+        statement = _statement(thread, records, pruned, last)
+        if last and _says_the_same(last, statement):
+            return last.digest
+        try:
+            return _write(store, statement, entries[-1:])
+        except CheckpointConflict:
+            continue  # a twin took this number, and may have said it all
+
+
+def _statement(thread: Thread, records: list[Entry], pruned: Collection[Entry], last: Entry | None) -> Statement:
+    return Statement(
+        version=1,
+        thread_id=thread.thread_id,
+        number=number_of(last) + 1 if last else 1,
+        previous=last.digest if last else None,
+        status=thread.status,
+        workflow=thread.workflow,
+        error=thread.error,
+        created_at=to_micros(thread.created_at),
+        through=max((to_micros(record.timestamp) for record in records), default=0),
+        records=[_sealed(record) for record in records],
+        pruned=[entry.digest for entry in pruned],
+    )
+
+
+def _sealed(record: Entry) -> Sealed:
+    expires = int(record.expires_at.timestamp())
+    labels = label(record.metadata, "phase"), label(record.metadata, "agent")
+    return Sealed(record.id, record.protected, record.digest, expires, *labels)
+
+
+def _says_the_same(last: Entry, statement: Statement) -> bool:
+    try:
+        seal = parse(last.open().state)
+    except CorruptCheckpoint:
+        return False
+    chain = {"number": statement.number, "previous": statement.previous}
+    return seal is not None and msgspec.structs.replace(seal.statement, **chain) == statement
+
+
+def _write(store: Store, statement: Statement, parents: Sequence[Entry]) -> str:
+    seal = Seal(statement, base64.b64encode(store.signer.sign(statement.message())).decode())
+    state = msgspec.json.decode(msgspec.json.encode(seal))
+    key, metadata = f"{NAME}-{statement.number}", {"status": statement.status}
+    return store.write_once(store.draft(statement.thread_id, key, state, metadata, NAME, parents, True), state).digest

@@ -1,0 +1,81 @@
+"""The parts that a saver, its threads and its audit trail share."""
+
+import hashlib
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from skymarshal.checkpoint import values
+from skymarshal.checkpoint.backends.base import Backend
+from skymarshal.checkpoint.errors import CheckpointConflict
+from skymarshal.checkpoint.model import Checkpoint, CheckpointHeader, check_id, to_micros
+from skymarshal.checkpoint.records import DAY, Content, Draft, Records, parent_links
+from skymarshal.checkpoint.signing import Signer
+from skymarshal.checkpoint.thread_rows import ThreadRows
+from skymarshal.errors import BadInput
+
+
+class Store:
+    def __init__(
+        self, backend: Backend, signer: Signer, clock: Callable[[], float], ttl_days: float, threshold: int
+    ) -> None:
+        self.backend, self.signer, self.clock, self.ttl_days, self.threshold = (
+            backend,
+            signer,
+            clock,
+            ttl_days,
+            threshold,
+        )
+        self.records = Records(backend, clock, ttl_days * DAY, threshold)
+        self.threads = ThreadRows(backend, clock, ttl_days * DAY)
+        self._last_micros = 0
+        self._mutex = threading.Lock()
+
+    def expiry(self) -> int:
+        return math.ceil(self.clock() + self.ttl_days * DAY)
+
+    def draft(
+        self,
+        thread_id: str,
+        checkpoint_id: str,
+        state: Any,
+        metadata: dict[str, Any] | None,
+        name: str | None,
+        parents: Sequence[CheckpointHeader],
+        protected: bool,
+    ) -> Draft:
+        """Check and encode a checkpoint, and give it its time. Nothing is written."""
+        check_id("thread id", thread_id)
+        check_id("checkpoint id", checkpoint_id)
+        if name is not None:
+            check_id("checkpoint name", name)
+        if not all(isinstance(parent, CheckpointHeader) for parent in parents):
+            raise BadInput(
+                "A checkpoint's parents are checkpoints, as save_checkpoint and load_checkpoint return them."
+            )
+        encoded = values.encode(state)
+        content = Content(
+            "" if name in (None, checkpoint_id) else name or "",
+            self._next_micros(parents),
+            values.encode_metadata(metadata),
+            parent_links(thread_id, parents),
+            hashlib.sha256(encoded).digest(),
+        )
+        return Draft(thread_id, checkpoint_id, bool(protected), content, encoded, self.expiry())
+
+    def write_once(self, draft: Draft, state: Any, *, sync: bool = True) -> Checkpoint:
+        existing = self.records.write(draft, sync=sync)
+        if existing is None:
+            return draft.checkpoint(state)
+        stored = existing.open()
+        if not values.same(stored.state, state):
+            raise CheckpointConflict(stored)
+        return stored
+
+    def _next_micros(self, parents: Sequence[CheckpointHeader]) -> int:
+        """Later than this writer's last checkpoint and than every parent, whatever the clock does."""
+        after_parents = to_micros(max(parent.timestamp for parent in parents)) + 1 if parents else 0
+        with self._mutex:
+            self._last_micros = max(int(self.clock() * 10**6), self._last_micros + 1, after_parents)
+            return self._last_micros

@@ -1,0 +1,217 @@
+"""Threads: one for each run, with a status that moves by the rules and a seal when it closes."""
+
+import base64
+import binascii
+import uuid
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from skymarshal.checkpoint import layout, retention, seals, values
+from skymarshal.checkpoint.errors import IllegalTransition, StaleThread, ThreadExists
+from skymarshal.checkpoint.model import STATUSES, Page, Retention, Status, Thread, check_id, check_page_size
+from skymarshal.checkpoint.saver import CheckpointSaver
+from skymarshal.checkpoint.thread_rows import KEY, StoredThread, creation_key
+from skymarshal.errors import BadInput
+
+MAX_ERROR_LENGTH = 8000
+
+
+class ThreadManager:
+    """Creates, changes and lists a saver's threads.
+
+    A change takes a `Thread`, and raises StaleThread if it has changed since it was read, or an id, and then applies
+    to the thread as it stands.
+    """
+
+    def __init__(self, saver: CheckpointSaver) -> None:
+        self._saver, self._store = saver, saver.store
+
+    def create(
+        self,
+        thread_id: str | None = None,
+        *,
+        workflow: str | None = None,
+        metadata: dict[str, Any] | None = None,
+        retention: Retention | None = None,
+    ) -> Thread:
+        """A new, active thread, with a random id unless one is given. Raises ThreadExists."""
+        thread_id = str(uuid.uuid4()) if thread_id is None else thread_id
+        check_id("thread id", thread_id)
+        if workflow is not None:
+            check_id("workflow name", workflow)
+        if retention is not None and not isinstance(retention, Retention):
+            raise BadInput(f"A thread's retention is a Retention, not {type(retention).__name__}.")
+        policy = retention or (None if workflow else self._saver.retention)
+        stored, created = self._store.threads.create(thread_id, workflow, _copy(metadata), policy)
+        if not created:
+            raise ThreadExists(stored.thread)
+        return stored.thread
+
+    def get(self, thread_id: str) -> Thread | None:
+        """The thread as it stands, or None."""
+        stored = self._store.threads.get(thread_id)
+        return stored.thread if stored else None
+
+    def update(
+        self,
+        thread: Thread | str,
+        *,
+        status: Status | None = None,
+        error: str | BaseException | None = None,
+        metadata: dict[str, Any] | None = None,
+    ) -> Thread:
+        """Change the status, the error, or some keys of the metadata. Closing seals it, and is safe to repeat."""
+        _check_status(status)
+        change = _Change(thread, status, error, _copy(metadata), self._store.threads.now())
+        self._saver.flush(change.thread_id)
+        stored = self._store.threads.require(change.thread_id)
+        while not change.is_done(stored.thread):
+            wanted = change.apply(stored.thread)
+            try:
+                return self._store_change(stored, wanted)
+            except StaleThread:
+                stored = self._store.threads.require(change.thread_id)
+        return stored.thread
+
+    def complete(self, thread: Thread | str, *, metadata: dict[str, Any] | None = None) -> Thread:
+        """Close the thread as done."""
+        return self.update(thread, status="completed", metadata=metadata)
+
+    def fail(
+        self, thread: Thread | str, error: str | BaseException, *, metadata: dict[str, Any] | None = None
+    ) -> Thread:
+        """Close the thread with what went wrong. It can be reopened."""
+        return self.update(thread, status="failed", error=error, metadata=metadata)
+
+    def reject(
+        self, thread: Thread | str, reason: str | None = None, *, metadata: dict[str, Any] | None = None
+    ) -> Thread:
+        """Close the thread as turned down. A reason goes into its metadata."""
+        return self.update(thread, status="rejected", metadata=_copy(metadata) | ({"reason": reason} if reason else {}))
+
+    def delete(self, thread_id: str) -> bool:
+        """Remove a thread with its checkpoints, payloads, approvals and secrets. False if there was nothing."""
+        check_id("thread id", thread_id)
+        store, backend = self._store, self._store.backend
+        entries = store.records.everything(thread_id, expired=True)
+        secrets = [row.key for row in backend.by_key(layout.SECRETS + thread_id, bodies=False)]
+        listed = backend.get(layout.THREADS + thread_id, KEY) is not None
+        backend.delete(layout.SECRETS + thread_id, secrets)
+        store.records.delete(entries)
+        store.threads.delete(thread_id)  # last, so that a delete that was cut short can be found and repeated
+        return bool(entries or secrets or listed)
+
+    def walk(self, status: Status | None = None) -> Iterator[Thread]:
+        """Every thread, or every one with `status`, newest first, fetched as they are needed."""
+        _check_status(status)
+        return self._store.threads.newest_first(status, ("0", "g"), 200)
+
+    def list(
+        self,
+        status: Status | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[Thread]:
+        """Threads created from `since` up to but not at `until`, newest first. On DynamoDB it can lag by a moment."""
+        _check_status(status)
+        check_page_size(limit)
+        low = creation_key(since) if since else "0"
+        high = min(creation_key(until) if until else "g", _read_cursor(cursor) if cursor else "g")
+        if low > high:
+            return Page([], None)
+        found = self._store.threads.newest_first(status, (low, high), limit + 2)
+        threads = [*islice((thread for thread in found if _place(thread) != high), limit + 1)]
+        more = len(threads) > limit
+        return Page(threads[:limit], base64.urlsafe_b64encode(_place(threads[-2]).encode()).decode() if more else None)
+
+    def _store_change(self, stored: StoredThread, wanted: Thread) -> Thread:
+        """Seal, then set the status, then prune: a crash after any step leaves nothing that a repeat cannot finish."""
+        surplus = []
+        if wanted.closed and not stored.thread.closed:
+            surplus = retention.surplus(self._store, wanted)
+            seal = seals.seal_thread(self._store, wanted, surplus)
+            wanted = replace(wanted, seal=seal, pruned=wanted.pruned or bool(surplus))
+
+        def edit(current: Thread) -> Thread:
+            if current.version != stored.thread.version:
+                raise StaleThread(current)
+            return replace(wanted, pruned=wanted.pruned or current.pruned)
+
+        thread = self._store.threads.change(stored, edit).thread
+        self._store.records.delete(surplus)
+        return thread
+
+
+class _Change:
+    """One call of `update`, which can be judged against the thread each time that it is read."""
+
+    def __init__(
+        self,
+        thread: Thread | str,
+        status: Status | None,
+        error: str | BaseException | None,
+        metadata: dict[str, Any],
+        now: datetime,
+    ) -> None:
+        self.thread_id = thread.thread_id if isinstance(thread, Thread) else thread
+        self._version = thread.version if isinstance(thread, Thread) else None
+        self._status, self._metadata, self._now = status, metadata, now
+        self._error = None if error is None else _error_text(error)
+
+    def is_done(self, current: Thread) -> bool:
+        """Whether the thread is already closed just as was asked, by a twin or by a call whose reply was lost."""
+        closed_alike = current.closed and current.status == self._status
+        return closed_alike and values.same(current.metadata | self._metadata, current.metadata)
+
+    def apply(self, current: Thread) -> Thread:
+        if self._version not in (None, current.version):
+            raise StaleThread(current)
+        status = self._status or current.status
+        reopening = (current.status, status) == ("failed", "active")
+        if current.closed and status != current.status and not reopening:
+            raise IllegalTransition(current, status)
+        error = current.error if status == current.status else None
+        if self._error is not None and (reopening or not current.closed):  # a closed thread's error is under its seal
+            error = self._error
+        metadata = _copy(current.metadata | self._metadata)
+        updated_at = max(self._now, current.updated_at)
+        return replace(
+            current, status=status, error=error, metadata=metadata, updated_at=updated_at, version=current.version + 1
+        )
+
+
+def _copy(metadata: dict[str, Any] | None) -> dict[str, Any]:
+    """Metadata that is known to be storable, and that the caller no longer shares."""
+    return dict(values.decode(values.encode_metadata(metadata)))
+
+
+def _error_text(error: str | BaseException) -> str:
+    """Recording a failure must not fail in its turn, so odd text is escaped and long text is cut."""
+    text = f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else str(error)
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= MAX_ERROR_LENGTH else text[: MAX_ERROR_LENGTH - 1] + "…"
+
+
+def _check_status(status: str | None) -> None:
+    if status is not None and status not in STATUSES:
+        raise BadInput(f"{status!r} is not a thread status. Use one of {', '.join(STATUSES)}.")
+
+
+def _place(thread: Thread) -> str:
+    return creation_key(thread.created_at, thread.thread_id)
+
+
+def _read_cursor(cursor: str) -> str:
+    try:
+        place = base64.b64decode(cursor, b"-_", validate=True).decode()
+        int(place[:14], 16)
+        check_id("thread id", place[14:])
+    except (binascii.Error, ValueError):
+        raise BadInput("That cursor did not come from a list of threads.") from None
+    return place

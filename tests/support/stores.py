@@ -1,0 +1,70 @@
+"""Checkpoint stores for tests: `from tests.support.stores import saver` runs a test on each back end."""
+
+import time
+import uuid
+from collections import Counter
+from contextlib import contextmanager
+
+import pytest
+
+from skymarshal import aws
+from skymarshal.checkpoint import CheckpointSaver
+
+BACK_ENDS = ("memory", "sqlite", "dynamodb")
+
+
+class Clock:
+    """The real time, plus however far a test has moved it."""
+
+    def __init__(self):
+        self.offset = 0.0
+
+    def __call__(self):
+        return time.time() + self.offset
+
+    def advance(self, *, days=0, hours=0, seconds=0):
+        self.offset += days * 86_400 + hours * 3600 + seconds
+
+
+def new_store(kind, request, **options):
+    """An empty store. DynamoDB is the shared emulator, at which the environment points until the test ends."""
+    name = f"store-{uuid.uuid4().hex[:12]}"
+    if kind == "dynamodb":
+        request.getfixturevalue("on_emulator")
+        url = f"dynamodb://{name}?bucket={name}"
+    else:
+        url = "memory://" if kind == "memory" else f"sqlite:///{request.getfixturevalue('tmp_path')}/{name}.db"
+    store = CheckpointSaver.from_url(url, **options)
+    store.setup()
+    request.addfinalizer(store.store.backend.close)
+    return store
+
+
+def another_saver(saver, **options):
+    """A saver of the same store that remembers nothing, as in a fresh process. A real process opens `saver.url`."""
+    same = {"signer": saver.store.signer, "clock": saver.store.clock, "ttl_days": saver.ttl_days}
+    return CheckpointSaver(saver.store.backend, **same | options)
+
+
+@contextmanager
+def counting_requests(saver):
+    """Count the requests that a DynamoDB saver sends, by operation."""
+    counts, backend = Counter(), saver.store.backend
+
+    def count(event_name, **_):
+        counts[event_name.rpartition(".")[2]] += 1
+
+    clients = [backend.client, aws.client("kms", attempts=1)] + ([backend.payloads.client] if backend.payloads else [])
+    for client in clients:
+        client.meta.events.register("before-send", count)
+    try:
+        yield counts
+    finally:
+        for client in clients:
+            client.meta.events.unregister("before-send", count)
+
+
+@pytest.fixture(params=BACK_ENDS)
+def saver(request):
+    """An empty store on each back end in turn. `saver.store.clock.advance(days=1)` moves its time."""
+    return new_store(request.param, request, clock=Clock())
