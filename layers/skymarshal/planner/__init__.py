@@ -1,0 +1,6 @@
+"""Recovery plans, their cost and the search for them. Nothing here reads or writes a file."""
+
+from skymarshal.planner.rates import Rates
+from skymarshal.planner.results import Candidate, Cost, NoFeasiblePlan, Progress
+
+__all__ = ["Candidate", "Cost", "NoFeasiblePlan", "Progress", "Rates"]
