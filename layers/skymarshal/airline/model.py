@@ -188,6 +188,8 @@ class Day(Record, frozen=True, kw_only=True):
     routes: tuple[Route, ...] = ()
     positions: tuple[Position, ...] = ()  # empty means where the schedule leaves them
     facts: dict[str, tuple[Fact, ...]] = {}  # by the id of the report that stated them
+    approved: dict[str, str] = {}  # the approved plan that last changed a record, by keys such as "flights/<id>"
+    updated: dict[str, dt.datetime] = {}  # when the feed last spoke of something, by keys such as "tail/<flight id>"
     ends: dt.datetime | None = None  # no flight may be planned to land later
     as_of: dt.datetime | None = None  # when the data was last imported or updated
     version: int = 0

@@ -1,0 +1,6 @@
+"""Operational data from files, and back to them."""
+
+from skymarshal.airline.importers.read import read_days
+from skymarshal.airline.importers.table import BadRows, Imported
+
+__all__ = ["BadRows", "Imported", "read_days"]

@@ -1,0 +1,153 @@
+"""On-time data of the US Bureau of Transportation Statistics, read as a schedule: the CRS columns, not what happened."""
+
+import datetime as dt
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from skymarshal.airline.airports import known_airport
+from skymarshal.airline.importers.table import File, Problems, Table
+from skymarshal.airline.midnight import ONE_DAY
+from skymarshal.airline.model import Aircraft, Airport, Day, Flight
+from skymarshal.airline.schedule import flight_id, utc_time
+from skymarshal.airline.spelling import listed, parse_clock, parse_count, parse_date, quoted
+from skymarshal.errors import BadInput, NotFound
+
+# The names of the 2009 Data Expo, of the monthly downloads, and of downloads with chosen fields.
+_COLUMNS = {
+    "carrier": ("UniqueCarrier", "Reporting_Airline", "OP_UNIQUE_CARRIER", "OP_CARRIER"),
+    "number": ("FlightNum", "Flight_Number_Reporting_Airline", "OP_CARRIER_FL_NUM"),
+    "tail": ("TailNum", "Tail_Number"),
+    "origin": ("Origin",),
+    "destination": ("Dest",),
+    "departure": ("CRSDepTime",),
+    "arrival": ("CRSArrTime",),
+}
+_DATE_COLUMNS = {"date": ("FlightDate", "FL_DATE"), "year": ("Year",), "month": ("Month",), "day": ("DayofMonth",)}
+_NO_TAIL = frozenset({"", "NA", "N/A", "\\N", "NULL", "NAN", "NONE", "-", "UNKNOW", "UNKNOWN", "0", "000000"})
+_LONGEST_FLIGHT = dt.timedelta(hours=20)
+
+_parse_clock = lru_cache(maxsize=4096)(parse_clock)
+
+
+def bts_table(file: File, day_first: bool | None) -> Table | None:
+    """The file as a BTS table, or None if its header is of another kind."""
+    table = Table(file, _COLUMNS | _DATE_COLUMNS, day_first)
+    if not table.columns.keys() & {"departure", "arrival", "carrier"}:
+        return None
+    missing = [" or ".join(names) for column, names in _COLUMNS.items() if column not in table.columns]
+    if "date" not in table.columns and not table.columns.keys() >= {"year", "month", "day"}:
+        missing.append("FlightDate or FL_DATE")
+    if missing:
+        raise BadInput(f"{file.name} looks like BTS data, but has no column {'; '.join(missing)}")
+    return table
+
+
+class BtsReader:
+    """Gathers one carrier's flights from any number of tables, holding only the rows that it keeps."""
+
+    def __init__(self, carrier: str | None, dates: Collection[dt.date], airports: dict[str, Airport]) -> None:
+        self._carrier = carrier.strip().upper() if carrier else None
+        # The days on either side hold the rest of the rotations that cross midnight.
+        self._wanted = {date + step * ONE_DAY for date in dates for step in (-1, 0, 1)}
+        self._airports = dict(airports)
+        self._carriers: set[str] = set()
+        self._flights: dict[dt.date, dict[str, Flight]] = {}
+        self.dates: set[dt.date] = set()
+        self.warnings: list[str] = []
+
+    def read(self, table: Table, problems: Problems, progress: Callable[[int], None]) -> None:
+        carrier_at, date_of = table.columns["carrier"], _date_reader(table)
+        for line, row in table.rows(problems, progress):
+            if not (carrier := row[carrier_at].strip().upper()):
+                problems.add(table.where(line), "the carrier is empty")
+                continue
+            self._carriers.add(carrier)
+            if carrier != self._carrier if self._carrier else len(self._carriers) > 1:
+                continue
+            try:
+                self.dates.add(date := date_of(row))
+                if not self._wanted or date in self._wanted:
+                    cells = {column: row[index].strip().upper() for column, index in table.columns.items()}
+                    self._keep(self._flight(cells, date), table.where(line))
+            except BadInput as problem:
+                problems.add(table.where(line), problem)
+
+    def days(self) -> Iterator[Day]:
+        """A day for each date that was kept, with its own flights only."""
+        carriers = listed(map(quoted, sorted(self._carriers)), 30)
+        if self._carrier is None and len(self._carriers) > 1:
+            raise BadInput(f"The data holds several carriers. Choose one of {carriers}")
+        if self._carriers and self._carrier and self._carrier not in self._carriers:
+            raise NotFound(f"The data has no carrier {quoted(self._carrier)}. It has {carriers}")
+        for date, unsorted in sorted(self._flights.items()):
+            flights = sorted(unsorted.values(), key=lambda flight: (flight.departure, flight.id))
+            yield Day(
+                date=date,
+                flights={flight.id: flight for flight in flights},
+                aircraft={flight.tail: Aircraft(tail=flight.tail) for flight in flights if flight.tail},
+                airports={code: self._airports[code] for f in flights for code in (f.origin, f.destination)},
+            )
+
+    def _flight(self, cells: dict[str, str], date: dt.date) -> Flight:
+        origin, destination = self._airport(cells["origin"]), self._airport(cells["destination"])
+        number = f"{cells['carrier']}{parse_count(cells['number'])}"
+        departure = _moment(origin, date, cells["departure"])
+        arrivals = (_moment(destination, date + step * ONE_DAY, cells["arrival"]) for step in (-1, 0, 1, 2))
+        arrival = next(arrival for arrival in arrivals if arrival > departure)
+        if arrival - departure > _LONGEST_FLIGHT:
+            raise BadInput(
+                f"{number} lands at {cells['arrival']}, which is not after it leaves at {cells['departure']}"
+            )
+        return Flight(
+            id=flight_id(number, date, origin.code),
+            number=number,
+            date=date,
+            origin=origin.code,
+            destination=destination.code,
+            scheduled_departure=departure,
+            scheduled_arrival=arrival,
+            departure=departure,
+            arrival=arrival,
+            tail=None if cells["tail"] in _NO_TAIL else cells["tail"],
+        )
+
+    def _keep(self, flight: Flight, where: str) -> None:
+        flights = self._flights.setdefault(flight.date, {})
+        if flight.id in flights and flights[flight.id].departure != flight.departure:
+            flight = replace(flight, id=f"{flight.id}-{flight.departure:%H%M}")
+        if flight.id not in flights:
+            flights[flight.id] = flight
+        elif flights[flight.id] == flight:
+            self.warnings.append(f"{where}: repeats {flight.number} from {flight.origin}, and was left out")
+        else:
+            raise BadInput(f"an earlier row has {flight.number} from {flight.origin} at the same time, but differs")
+
+    def _airport(self, code: str) -> Airport:
+        if code not in self._airports:
+            if not (airport := known_airport(code)):
+                raise BadInput(f"airport {quoted(code)} is unknown: give its time zone in an airports.csv beside this")
+            self._airports[code] = airport
+        return self._airports[code]
+
+
+def _moment(airport: Airport, date: dt.date, clock: str) -> dt.datetime:
+    local = dt.datetime.combine(date, dt.time()) + _parse_clock(clock)
+    return utc_time(airport, local.date(), local.time())
+
+
+def _date_reader(table: Table) -> Callable[[list[str]], dt.date]:
+    @lru_cache(maxsize=4096)
+    def from_parts(*parts: str) -> dt.date:
+        return parse_date("-".join(str(parse_count(part)) for part in parts))
+
+    @lru_cache(maxsize=4096)
+    def from_text(text: str) -> dt.date:
+        as_published = text.rstrip().upper().endswith("12:00:00 AM")  # BTS itself puts the month first
+        return parse_date(text, (lambda: False) if as_published else table.day_first)
+
+    if table.columns.keys() >= {"year", "month", "day"}:
+        year, month, day = (table.columns[part] for part in ("year", "month", "day"))
+        return lambda row: from_parts(row[year], row[month], row[day])
+    return lambda row: from_text(row[table.columns["date"]])

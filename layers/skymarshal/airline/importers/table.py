@@ -1,0 +1,203 @@
+"""Streams the rows of a CSV file, plain or zipped, however it was saved, and collects what is wrong with them."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from msgspec import Struct
+
+from skymarshal.airline.model import Day
+from skymarshal.airline.spelling import plain_name
+from skymarshal.errors import BadInput, NotFound
+
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_PROBLEMS = 100
+
+Progress = Callable[[int, int], None]  # bytes read, and bytes in all
+
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 30
+_LONGEST_LINE = 1024**2
+_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class Imported(Struct, frozen=True):
+    """The days of an import in order of date, and what was odd about them but not wrong."""
+
+    days: list[Day]
+    warnings: list[str]
+
+
+class BadRows(BadInput):
+    """Rows that cannot be imported. Each of `problems` starts with the file and the line."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        self.problems = list(problems)
+        more = " (stopped looking there)" if len(problems) >= MAX_PROBLEMS else ""
+        rows = "1 bad row" if len(problems) == 1 else f"{len(problems)} bad rows"
+        super().__init__("\n  ".join([f"Nothing was imported: {rows}{more}", *problems]))
+
+
+class Problems:
+    """Bad rows so far, so that one attempt names them all."""
+
+    def __init__(self) -> None:
+        self._found: list[str] = []
+
+    def add(self, where: str, problem: object) -> None:
+        self._found.append(f"{where}: {problem}")
+        if len(self._found) >= MAX_PROBLEMS:
+            self.refuse_if_any()
+
+    def refuse_if_any(self) -> None:
+        if self._found:
+            raise BadRows(self._found)
+
+
+class File(Struct, frozen=True):
+    """A file on disk, or a member of the zip archive there."""
+
+    path: Path
+    size: int
+    member: str | None = None
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.member).name if self.member else self.path.name
+
+    @contextmanager
+    def open(self) -> Iterator[io.TextIOWrapper]:
+        if self.size > MAX_FILE_BYTES:
+            raise BadInput(f"{self.name} is larger than the limit of 2 GB for an import file")
+        try:
+            with self._bytes() as raw:
+                yield io.TextIOWrapper(raw, encoding="utf-8-sig", newline="")
+        except UnicodeDecodeError:
+            raise BadInput(f"{self.name} is not UTF-8 text: save it as CSV UTF-8") from None
+        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+            raise BadInput(f"{self.name} cannot be read: {error}") from None
+
+    @contextmanager
+    def _bytes(self) -> Iterator[IO[bytes]]:
+        if self.member is None:
+            with self.path.open("rb") as raw:
+                yield raw
+            return
+        with zipfile.ZipFile(self.path) as archive:
+            if archive.getinfo(self.member).flag_bits & 1:
+                raise BadInput(f"{self.name} is encrypted: unpack {self.path.name} first")
+            with archive.open(self.member) as raw:
+                yield raw
+
+
+def files_at(path: Path) -> list[File]:
+    """The file at `path`, or the CSV files in that folder or zip archive."""
+    if not path.exists():
+        raise NotFound(f"There is no file or folder at {path}")
+    try:
+        if path.is_dir():
+            found = [File(each, each.stat().st_size) for each in sorted(path.iterdir()) if each.is_file()]
+        elif zipfile.is_zipfile(path) or path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                found = [File(path, member.file_size, member.filename) for member in archive.infolist()]
+        else:
+            return [File(path, path.stat().st_size)]
+    except (OSError, zipfile.BadZipFile) as error:
+        raise BadInput(f"{path.name} cannot be read: {error}") from None
+    files = [file for file in found if file.name.lower().endswith(_SUFFIXES) and not file.name.startswith((".", "~"))]
+    if not files:
+        raise BadInput(f"{path.name} holds no CSV file. A workbook must be saved as CSV UTF-8 first")
+    return files
+
+
+class Table:
+    """A file's rows under the line that looks most like a header. `spellings` gives the names of each column."""
+
+    def __init__(self, file: File, spellings: Mapping[str, Sequence[str]], day_first: bool | None = None) -> None:
+        self.file = file
+        self.columns: dict[str, int] = {}
+        self.header: list[str] = []
+        self._day_first = day_first
+        self._separator, self._header_line = ",", 0
+        with file.open() as text:
+            top = list(islice(_lines(text, file), _LINES_ABOVE_HEADER))
+        for number, line in enumerate(top, 1):
+            for separator in _SEPARATORS:
+                cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
+                columns = _columns(cells, spellings)
+                if len(columns) > len(self.columns):
+                    self.columns, self.header, self._separator, self._header_line = columns, cells, separator, number
+        self.is_blank = not any(plain_name(line) for line in top)
+
+    def where(self, line: int) -> str:
+        return f"{self.file.name} line {line}"
+
+    def rows(
+        self, problems: Problems, progress: Callable[[int], None] | None = None
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not empty, as wide as the header, with the line on which it starts."""
+        width, last = len(self.header), self._header_line
+        needed = max(self.columns.values()) + 1
+        with self.file.open() as text:
+            lines = islice(_lines(text, self.file), self._header_line, None)
+            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+            try:
+                for count, row in enumerate(reader):
+                    line, last = last + 1, self._header_line + reader.line_num
+                    if progress and count % 5000 == 0:
+                        progress(text.buffer.tell())
+                    if not any(map(str.strip, row)) or row == self.header:
+                        continue
+                    if len(row) < needed or (len(row) > width and any(map(str.strip, row[width:]))):
+                        problems.add(self.where(line), f"it has {len(row)} cells, but the header has {width}")
+                        continue
+                    yield line, row
+            except csv.Error as error:
+                problems.add(self.where(last + 1), f"{error}; is a quotation mark left open?")
+
+    def day_first(self) -> bool | None:
+        """Whether dates such as 05/06/2008 have the day first: as told, or as the file's other dates show."""
+        return self._dates_have_day_first if self._day_first is None else self._day_first
+
+    def decimal_mark(self) -> str | None:
+        """What `1,234` and `1.234` mean here: as the file's other numbers show, or else as commas between cells do."""
+        return self._mark_in_numbers or ("." if self._separator == "," else None)
+
+    @cached_property
+    def _dates_have_day_first(self) -> bool | None:
+        dates = self._cells_like(r"(\d\d?)[-/](\d\d?)[-/]\d\d.*")
+        orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[2])) > 12}
+        return orders.pop() if len(orders) == 1 else None
+
+    @cached_property
+    def _mark_in_numbers(self) -> str | None:
+        marks = {number[1] for number in self._cells_like(r"-?(?:\d+|\d{1,3}(?:[., ]\d{3})+)([.,])(?:\d\d?|\d{4,})")}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _cells_like(self, pattern: str) -> Iterator[re.Match[str]]:
+        like, indexes = re.compile(pattern).fullmatch, self.columns.values()
+        return (match for _, row in self.rows(Problems()) for index in indexes if (match := like(row[index].strip())))
+
+
+def _lines(text: io.TextIOWrapper, file: File) -> Iterator[str]:
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise BadInput(f"{file.name} has a line longer than the limit of 1 MB, so it is not a CSV file")
+        yield line
+
+
+def _columns(cells: Sequence[str], spellings: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    names = [plain_name(cell) for cell in cells]
+    found = {
+        column: [names.index(name) for name in map(plain_name, choices) if name in names]
+        for column, choices in spellings.items()
+    }
+    return {column: indexes[0] for column, indexes in found.items() if indexes}

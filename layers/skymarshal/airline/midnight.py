@@ -1,0 +1,143 @@
+"""Joins a day to its neighbours, so that whatever crosses midnight is seen whole from both sides."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from msgspec.structs import replace
+
+from skymarshal.airline.facts import AircraftOut, CrewOut, Fact, FlightCancelled, FlightDelay
+from skymarshal.airline.model import Day, Duty, Flight, Itinerary, Shipment
+from skymarshal.airline.schedule import local_time, rotations
+
+ONE_DAY = dt.timedelta(days=1)
+NIGHT_STOP = dt.timedelta(hours=4)  # this long on the ground ends a rotation
+
+ON_FLIGHTS = ("duties", "itineraries", "shipments")
+KEYED = ("flights", "aircraft", "airports", "crew", *ON_FLIGHTS, "facts", "approved", "updated")
+
+
+def flights_of(record: Duty | Itinerary | Shipment) -> tuple[str, ...]:
+    """The ids of the flights that a record names."""
+    if isinstance(record, Itinerary):
+        return tuple(leg.flight for legs in (record.legs, *(trip.legs for trip in record.trips)) for leg in legs)
+    return record.flights
+
+
+def pooled(day: Day, others: Sequence[Day]) -> Day:
+    """`day` with every keyed record of the others. Where ids collide, its own record wins."""
+    merged: dict[str, Any] = {name: dict(getattr(day, name)) for name in KEYED}
+    for other in others:
+        for name, records in merged.items():
+            for key, record in getattr(other, name).items():
+                records.setdefault(key, record)
+    return replace(day, **merged)
+
+
+def whole(day: Day, others: Sequence[Day]) -> Day:
+    """`day` with those flights of the others that are tied to its own, all that rides on them, and their facts."""
+    pool = pooled(day, others)
+    ids = _tied_flights(day, pool) if len(pool.flights) > len(day.flights) else day.flights.keys()
+    flights = {id: flight for id, flight in pool.flights.items() if id in ids}
+    riding: dict[str, Any] = {
+        name: {
+            id: record
+            for id, record in getattr(pool, name).items()
+            if (legs := flights_of(record)) or id in getattr(day, name)
+            if all(leg in flights for leg in legs)
+        }
+        for name in ON_FLIGHTS
+    }
+    joined = with_named(replace(day, flights=flights, approved=pool.approved, updated=pool.updated, **riding), pool)
+    return replace(joined, facts=_facts_of(joined, pool))
+
+
+def with_named(day: Day, source: Day) -> Day:
+    """`day` with the aircraft, crew and airports that its flights and duties name but only `source` has."""
+    flights, duties = day.flights.values(), day.duties.values()
+    aircraft = _filled(day.aircraft, source.aircraft, (flight.tail for flight in flights))
+    crew = _filled(day.crew, source.crew, (duty.crew for duty in duties))
+    codes = [code for flight in flights for code in (flight.origin, flight.destination)]
+    codes += [duty.airport for duty in duties] + [member.base for member in crew.values()]
+    # A tail that flew in from the day before starts where that flight did.
+    for tail, rotation in rotations(flights).items():
+        if rotation[0].date < day.date and tail in aircraft and aircraft[tail].location:
+            aircraft[tail] = replace(aircraft[tail], location=rotation[0].origin)
+    return replace(day, aircraft=aircraft, crew=crew, airports=_filled(day.airports, source.airports, codes))
+
+
+def _filled(own: dict[str, Any], source: dict[str, Any], names: Iterable[str | None]) -> dict[str, Any]:
+    return own | {name: source[name] for name in names if name and name not in own and name in source}
+
+
+def _tied_flights(day: Day, pool: Day) -> set[str]:
+    ties: dict[str, list[str]] = {}
+    for one, other in _ties(day, pool):
+        ties.setdefault(one, []).append(other)
+    facts = [fact for facts in day.facts.values() for fact in facts]
+    borrowable = (flight for id, flight in pool.flights.items() if id not in day.flights)
+    waiting = [*day.flights, *(flight.id for flight in borrowable if _reaches(day, pool, facts, flight))]
+    found = set(waiting)
+    while waiting:
+        fresh = [id for id in ties.get(waiting.pop(), ()) if id not in found and id in pool.flights]
+        found.update(fresh)
+        waiting += fresh
+    return found
+
+
+def _ties(day: Day, pool: Day) -> Iterator[tuple[str, str]]:
+    """Pairs of flights where a day that holds the first must hold the second."""
+    for rotation in rotations(pool.flights.values()).values():
+        for before, after in pairwise(rotation):
+            unbroken = after.departure - before.arrival < NIGHT_STOP
+            # Over a night stop the tie only leads back toward the day, so that no rotation has a hole.
+            if unbroken or before.date < day.date:
+                yield before.id, after.id
+            if unbroken or after.date > day.date:
+                yield after.id, before.id
+    groups = [flights_of(record) for name in ON_FLIGHTS for record in getattr(pool, name).values()]
+    groups += [(flight.previous_leg, flight.id) for flight in pool.flights.values() if flight.previous_leg]
+    for group in groups:
+        for one, other in pairwise(group):
+            yield one, other
+            yield other, one
+
+
+def _reaches(day: Day, pool: Day, facts: Sequence[Fact], flight: Flight) -> bool:
+    """Whether a neighbour's flight lands on this day, or one of this day's facts strikes it."""
+    if flight.date < day.date and (airport := pool.airports.get(flight.destination)):
+        if local_time(airport, flight.arrival).date() >= day.date:
+            return True
+    return any(_strikes(pool, fact, flight) for fact in facts)
+
+
+def _strikes(pool: Day, fact: Fact, flight: Flight) -> bool:
+    if isinstance(fact, FlightDelay | FlightCancelled):
+        return fact.flight == flight.id
+    if fact.end <= flight.departure or flight.arrival < fact.start:
+        return False
+    if isinstance(fact, AircraftOut):
+        return fact.tail == flight.tail
+    if isinstance(fact, CrewOut):
+        return any(duty.crew == fact.crew and flight.id in duty.flights for duty in pool.duties.values())
+    return fact.airport in (flight.origin, flight.destination)
+
+
+def _facts_of(day: Day, pool: Day) -> dict[str, tuple[Fact, ...]]:
+    """The day's own facts and the others' that fall in its hours, less any about something that it does not have."""
+    midnight = dt.datetime.combine(day.date, dt.time(), dt.UTC)
+    start = min((flight.departure for flight in day.flights.values()), default=midnight) - NIGHT_STOP
+    end = max((flight.arrival for flight in day.flights.values()), default=midnight) + ONE_DAY / 2
+
+    def applies(fact: Fact, own: bool) -> bool:
+        if isinstance(fact, FlightDelay | FlightCancelled):
+            return fact.flight in day.flights
+        if not own and (fact.end <= start or end <= fact.start):
+            return False
+        if isinstance(fact, AircraftOut):
+            return fact.tail in day.aircraft
+        return fact.crew in day.crew if isinstance(fact, CrewOut) else fact.airport in day.airports
+
+    kept = {id: tuple(fact for fact in facts if applies(fact, id in day.facts)) for id, facts in pool.facts.items()}
+    return {id: facts for id, facts in kept.items() if facts or id in day.facts}

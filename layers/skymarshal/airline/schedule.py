@@ -1,0 +1,117 @@
+"""Small questions about a day's schedule, and the labelled defaults that stand in for data that it lacks."""
+
+import datetime as dt
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from skymarshal.airline.model import Aircraft, Airport, Cabin, Day, Flight
+
+DEFAULT_TURN_MINUTES = 30
+DEFAULT_SEATS = 150
+DEFAULT_LOAD_FACTOR = 0.8
+DEFAULT_FAMILY = "unknown"
+
+_EARTH_RADIUS_KM = 6371.0
+
+
+def flight_id(number: str, date: dt.date, origin: str) -> str:
+    """The id of a leg, such as `FL291-20080520-ATL`. A number alone can have several legs in a day."""
+    return f"{number}-{date:%Y%m%d}-{origin}"
+
+
+def minutes_between(start: dt.datetime, end: dt.datetime) -> int:
+    return round((end - start).total_seconds() / 60)
+
+
+def rotations(flights: Iterable[Flight]) -> dict[str, list[Flight]]:
+    """Each tail's flights in order of departure. Cancelled flights and those without a tail are left out."""
+    by_tail: dict[str, list[Flight]] = {}
+    for flight in sorted(flights, key=lambda flight: (flight.departure, flight.id)):
+        if flight.tail and not flight.cancelled:
+            by_tail.setdefault(flight.tail, []).append(flight)
+    return by_tail
+
+
+def local_time(airport: Airport, moment: dt.datetime) -> dt.datetime:
+    """`moment` on the airport's clock."""
+    return moment.astimezone(ZoneInfo(airport.timezone))
+
+
+def utc_time(airport: Airport, date: dt.date, time: dt.time) -> dt.datetime:
+    """The moment at which the airport's clock shows `time` on `date`; the first, if it does so twice."""
+    return dt.datetime.combine(date, time, ZoneInfo(airport.timezone)).astimezone(dt.UTC)
+
+
+def distance_km(one: Airport, other: Airport) -> float | None:
+    """The great-circle distance, or None if either airport has no position."""
+    if one.latitude is None or one.longitude is None or other.latitude is None or other.longitude is None:
+        return None
+    north, east = math.radians(other.latitude - one.latitude), math.radians(other.longitude - one.longitude)
+    narrowing = math.cos(math.radians(one.latitude)) * math.cos(math.radians(other.latitude))
+    haversine = math.sin(north / 2) ** 2 + narrowing * math.sin(east / 2) ** 2
+    return 2 * _EARTH_RADIUS_KM * math.asin(min(1.0, math.sqrt(haversine)))
+
+
+def family(aircraft: Aircraft) -> str:
+    """The tail's family, or else its model. Tails with neither count as one family."""
+    return aircraft.family or aircraft.model or DEFAULT_FAMILY
+
+
+def seats(aircraft: Aircraft | None) -> dict[Cabin, int]:
+    """Seats by cabin. A surface link has no limit, which callers check for themselves."""
+    return {"economy": DEFAULT_SEATS} if aircraft is None or aircraft.seats is None else aircraft.seats
+
+
+def assumed_passengers(aircraft: Aircraft | None) -> int:
+    """The load of a flight on a day that has no itineraries."""
+    return round(sum(seats(aircraft).values()) * DEFAULT_LOAD_FACTOR)
+
+
+def turn_minutes(aircraft: Aircraft) -> int:
+    return DEFAULT_TURN_MINUTES if aircraft.turn_minutes is None else aircraft.turn_minutes
+
+
+def ground_minutes(aircraft: Aircraft, before: Flight, after: Flight) -> int:
+    """The least time on the ground between two flights: the transit time of linked legs, otherwise the turn time."""
+    if after.previous_leg == before.id and aircraft.transit_minutes is not None:
+        return aircraft.transit_minutes
+    return turn_minutes(aircraft)
+
+
+def defaults_used(day: Day) -> dict[str, str]:
+    """The defaults that costing this day relies on, each with a sentence for the approver."""
+    fleet = [aircraft for aircraft in day.aircraft.values() if not aircraft.surface]
+    lacking = {
+        "turn_time": (sum(a.turn_minutes is None for a in fleet), f"no turn time: {DEFAULT_TURN_MINUTES} minutes"),
+        "seats": (sum(a.seats is None for a in fleet), f"no seat count: {DEFAULT_SEATS} seats"),
+        "family": (sum(family(a) == DEFAULT_FAMILY for a in fleet), "no type: one family"),
+    }
+    used = {
+        name: f"{count} of {len(fleet)} aircraft have {what} assumed"
+        for name, (count, what) in lacking.items()
+        if count
+    }
+    if not day.itineraries:
+        used["load"] = f"No bookings: {DEFAULT_LOAD_FACTOR:.0%} of seats assumed sold"
+    return used
+
+
+def oddities(day: Day) -> list[str]:
+    """What is already wrong with the day's rotations. Real schedules have some, so these only warn."""
+    turns = [pair for rotation in rotations(day.flights.values()).values() for pair in pairwise(rotation)]
+    kinds = {
+        "flights without a tail": [f.number for f in day.flights.values() if not f.tail and not f.cancelled],
+        "turns that leave before the aircraft lands": [_turn(a, b) for a, b in turns if b.departure < a.arrival],
+        "turns that leave from another airport": [_turn(a, b) for a, b in turns if b.origin != a.destination],
+    }
+    return [
+        f"{day.date}: {kind}: {len(cases)} ({', '.join(cases[:3])}{', ...' if len(cases) > 3 else ''})"
+        for kind, cases in kinds.items()
+        if cases
+    ]
+
+
+def _turn(before: Flight, after: Flight) -> str:
+    return f"{before.tail} from {before.number} to {after.number}"
