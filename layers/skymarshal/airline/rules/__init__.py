@@ -1,0 +1,19 @@
+"""Safety rules and passenger rights, for the planner and the agents alike."""
+
+from skymarshal.airline.rules.findings import Finding
+from skymarshal.airline.rules.inspection import Inspection, constraints, violations
+from skymarshal.airline.rules.outlook import departed
+from skymarshal.airline.rules.passengers import Rights, extraordinary, passenger_rights
+from skymarshal.airline.rules.rule_set import RuleSet
+
+__all__ = [
+    "Finding",
+    "Inspection",
+    "Rights",
+    "RuleSet",
+    "constraints",
+    "departed",
+    "extraordinary",
+    "passenger_rights",
+    "violations",
+]

@@ -1,0 +1,181 @@
+"""Airport rules: curfews, closures and hourly capacity, on the local clock."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec.structs import replace
+
+from skymarshal.airline.constraints import AirportLimit
+from skymarshal.airline.facts import AirportCapacity
+from skymarshal.airline.model import Airport, Flight
+from skymarshal.airline.rules.findings import Finding
+from skymarshal.airline.rules.outlook import MINUTE, Outlook, Reading, intrusion, leg, minutes, span
+
+Side = Literal["departures", "arrivals"]
+SIDES: tuple[Side, ...] = ("departures", "arrivals")
+CURFEW, CLOSURE, RESTRICTION, CAPACITY = (
+    "Night curfew",
+    "Airport closure",
+    "Reduced airport capacity",
+    "Hourly capacity",
+)
+DAY, HOUR = dt.timedelta(days=1), dt.timedelta(hours=1)
+
+
+def limits(outlook: Outlook) -> Iterator[AirportLimit]:
+    for code in outlook.day.airports:
+        yield from _limits_at(outlook, code)
+
+
+def measure(outlook: Outlook, code: str) -> Iterator[Reading]:
+    """The broken and nearly broken limits at one airport."""
+    airport_limits = list(_limits_at(outlook, code))
+    if not airport_limits:
+        return
+    flights = outlook.movements.get(code, ())
+    for side in SIDES:
+        if side == "departures":
+            movements = [(flight.departure, flight) for flight in flights if flight.origin == code]
+        else:
+            movements = [(flight.arrival, flight) for flight in flights if flight.destination == code]
+        for limit in airport_limits:
+            allowed = getattr(limit, side)
+            if allowed == 0:
+                yield from _closed(outlook, limit, side, movements)
+            elif allowed is not None:
+                yield from _counted(outlook, limit, side, movements)
+
+
+def _limits_at(outlook: Outlook, code: str) -> Iterator[AirportLimit]:
+    reported = [
+        AirportLimit(
+            rule=RESTRICTION if fact.departures or fact.arrivals else CLOSURE,
+            airport=code,
+            start=fact.start,
+            end=fact.end,
+            departures=fact.departures,
+            arrivals=fact.arrivals,
+        )
+        for fact in outlook.facts
+        if isinstance(fact, AirportCapacity) and fact.airport == code
+    ]
+    yield from reported
+    airport = outlook.day.airports.get(code)
+    if airport and (airport.curfews or airport.capacity):
+        yield from _curfews(outlook, airport)
+        usual = list(_capacities(outlook, airport))
+        for report in reported:
+            usual = [piece for limit in usual for piece in _outside(limit, report, outlook.zone(code))]
+        yield from usual
+
+
+def _curfews(outlook: Outlook, airport: Airport) -> Iterator[AirportLimit]:
+    zone = outlook.zone(airport.code)
+    for curfew in airport.curfews:
+        for start, end in _each_day(outlook, curfew.start, curfew.end):
+            if not curfew.weekdays or end.weekday() in curfew.weekdays:
+                # When the clocks change, a local time can mean two moments. The curfew takes the longer reading.
+                yield AirportLimit(
+                    rule=CURFEW,
+                    airport=airport.code,
+                    start=min(_utc(start, zone, fold) for fold in (0, 1)),
+                    end=max(_utc(end, zone, fold) for fold in (0, 1)),
+                    departures=0 if curfew.departures else None,
+                    arrivals=0 if curfew.arrivals else None,
+                )
+
+
+def _capacities(outlook: Outlook, airport: Airport) -> Iterator[AirportLimit]:
+    zone = outlook.zone(airport.code)
+    for usual in airport.capacity:
+        for start, end in _each_day(outlook, usual.start, usual.end):
+            yield AirportLimit(
+                rule=CAPACITY,
+                airport=airport.code,
+                start=_utc(start, zone),
+                end=_utc(end, zone),
+                departures=usual.departures,
+                arrivals=usual.arrivals,
+            )
+
+
+def _each_day(outlook: Outlook, start: dt.time, end: dt.time) -> Iterator[tuple[dt.datetime, dt.datetime]]:
+    """A daily period in local time, on every date that a plan can reach."""
+    for date in outlook.dates:
+        yield dt.datetime.combine(date, start), dt.datetime.combine(date if start < end else date + DAY, end)
+
+
+def _utc(local: dt.datetime, zone: dt.tzinfo, fold: int = 0) -> dt.datetime:
+    return local.replace(tzinfo=zone, fold=fold).astimezone(dt.UTC)
+
+
+def _hour(when: dt.datetime, zone: dt.tzinfo) -> dt.datetime:
+    """The start of the local clock hour, which in some zones is at half past in UTC."""
+    return when.replace(second=0, microsecond=0) - when.astimezone(zone).minute * MINUTE
+
+
+def _outside(usual: AirportLimit, report: AirportLimit, zone: dt.tzinfo) -> Iterator[AirportLimit]:
+    """The usual capacity, less the whole hours in which a reported one takes its place."""
+    start = max(usual.start, _hour(report.start + HOUR - MINUTE, zone))
+    end = min(usual.end, _hour(report.end, zone))
+    if start >= end:
+        yield usual
+        return
+    kept = {side: getattr(usual, side) if getattr(report, side) is None else None for side in SIDES}
+    for piece in (replace(usual, end=start), replace(usual, start=start, end=end, **kept), replace(usual, start=end)):
+        if piece.start < piece.end and (piece.departures, piece.arrivals) != (None, None):
+            yield piece
+
+
+def _closed(
+    outlook: Outlook, limit: AirportLimit, side: Side, movements: list[tuple[dt.datetime, Flight]]
+) -> Iterator[Reading]:
+    watched = limit.start - outlook.rule_set.watch_minutes * MINUTE
+    for when, flight in movements:
+        if not watched <= when < limit.end:
+            continue
+        margin = max(-minutes(limit.start, when) - 1, minutes(limit.end, when))  # the first closed minute is -1
+        left = flight.id in outlook.departed
+        if left and margin >= 0:
+            continue
+        period = " to ".join(outlook.clock(edge, limit.airport) for edge in (limit.start, limit.end))
+        verb = "leaves" if side == "departures" else "lands"
+        message = f"{leg(flight)} {verb} at {outlook.clock(when, limit.airport)}; {limit.airport} is closed {period}"
+        if margin >= 0:
+            message += f": {span(margin)} left"
+        elif left:
+            airborne = flight.arrival > outlook.situation.now
+            message += ". It is already in the air, and may have to hold or divert" if airborne else ". It has flown"
+        topic = "curfew" if limit.rule == CURFEW else "closure"
+        finding = intrusion(topic, limit.rule, limit.airport, message, margin, flight, left)
+        yield (limit.rule, limit.airport, side, flight.id, when, limit.start if topic == "closure" else None), finding
+
+
+def _counted(
+    outlook: Outlook, limit: AirportLimit, side: Side, movements: list[tuple[dt.datetime, Flight]]
+) -> Iterator[Reading]:
+    allowed, zone = getattr(limit, side), outlook.zone(limit.airport)
+    hours = defaultdict(list)
+    for when, flight in movements:
+        if limit.start <= when < limit.end:
+            hours[_hour(when, zone)].append(flight.id)
+    for hour, flights in sorted(hours.items()):
+        if len(flights) < allowed:
+            continue
+        over, all_left = len(flights) > allowed, outlook.departed.issuperset(flights)
+        message = f"{limit.airport} has {len(flights)} {side} in the hour from {outlook.clock(hour, limit.airport)}"
+        finding = Finding(
+            status="tight" if not over else "flagged" if all_left else "violation",
+            topic="capacity",
+            rule=limit.rule,
+            subject=limit.airport,
+            message=f"{message} against a limit of {allowed}" + ". All have already left" * (over and all_left),
+            value=len(flights),
+            limit=allowed,
+            margin=allowed - len(flights),
+            unit=side,
+            flights=tuple(flights),
+        )
+        yield (limit.rule, limit.airport, side, hour, allowed), finding

@@ -1,0 +1,164 @@
+"""Crew rules: duty periods, flight time, rest, totals, ratings, connections, reserves and absences."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from skymarshal.airline.facts import CrewOut
+from skymarshal.airline.model import Duty, Flight
+from skymarshal.airline.plan import Plan
+from skymarshal.airline.rules.findings import Finding, Status
+from skymarshal.airline.rules.outlook import (
+    MINUTE,
+    Outlook,
+    Reading,
+    block_minutes,
+    breach,
+    ceiling,
+    clearance,
+    floor,
+    intrusion,
+    leg,
+    minutes,
+)
+from skymarshal.airline.rules.roster import Roster, for_sectors, last_arrival
+
+ABSENCE = "Crew member unavailable"
+
+
+def measure(outlook: Outlook, crew: str) -> Iterator[Reading]:
+    """One person's broken and nearly broken limits."""
+    if crew not in outlook.day.crew:
+        return
+    roster = Roster(outlook, crew)
+    for duty in roster.duties:
+        sectors = roster.sectors[duty.id]
+        if sectors or duty.standby_until:
+            yield from _rest(roster, duty, sectors)
+        if sectors:
+            for check in (_duty_period, _start, _connections, _ratings, _absences):
+                yield from check(roster, duty, sectors)
+    yield from _totals(roster)
+
+
+def _duty_period(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
+    crew, watch = duty.crew, roster.rule_set.watch_minutes
+    period = -minutes(last_arrival(sectors), duty.report)  # rounded up
+    limit = for_sectors(roster.duty_periods(duty), len(sectors))
+    if limit - period < watch:
+        report = roster.outlook.clock(duty.report, duty.airport)
+        count = f"{len(sectors)} sector{'s' * (len(sectors) > 1)}"
+        what = f"{roster.name}'s duty period (report {report}, {count}, last {leg(sectors[-1])})"
+        rule = roster.rule("duty_period", "flight duty period")
+        yield ("duty_period", duty.id), ceiling("duty_period", rule, crew, what, period, limit, sectors)
+
+    flown, most = block_minutes(sectors), roster.flight_time(duty)
+    if most is not None and most - flown < watch:
+        rule, what = roster.rule("flight_time", "flight time"), f"{roster.name}'s flight time"
+        yield ("flight_time", duty.id), ceiling("flight_time", rule, crew, what, flown, most, sectors)
+
+
+def _rest(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
+    rest = roster.rest(duty)
+    if rest and rest[0] - rest[1] < roster.rule_set.watch_minutes:
+        what = f"{roster.name}'s rest before reporting at {roster.outlook.clock(duty.report, duty.airport)}"
+        # Calling a reserve who is short of rest is a new violation, though the short rest is not new.
+        key = ("rest", duty.id, bool(sectors))
+        yield key, floor("rest", roster.rule("rest", "rest"), duty.crew, what, *rest, sectors[:1])
+
+
+def _totals(roster: Roster) -> Iterator[Reading]:
+    flights = [flight for sectors in roster.sectors.values() for flight in sectors]
+    for kind, totals in (("duty", roster.duty_totals()), ("flight", roster.flight_totals())):
+        for days, used, limit in totals:
+            if flights and limit - used < roster.rule_set.watch_minutes:
+                rule = roster.rule("cumulative", f"cumulative {kind} time")
+                what = f"{roster.name}'s {kind} time in {days} days"
+                finding = ceiling("cumulative", rule, roster.member.id, what, used, limit, flights)
+                yield (kind, days, roster.member.id), finding
+
+
+def _start(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
+    first, on_call = sectors[0], roster.on_call(duty)
+    topic, rule = ("reserve", "Reserve call-out") if on_call else ("crew_connection", "Crew report time")
+    earliest = roster.earliest_departure(duty)
+    if first.departure < earliest:
+        ready = roster.outlook.clock(earliest, duty.airport)
+        message = f"{roster.name} cannot leave before {ready}, too late for {leg(first)}"
+        margin = minutes(earliest, first.departure)
+        yield ("start", duty.id), intrusion(topic, rule, duty.crew, message, margin, first, left=False)
+    if on_call and duty.standby_until:
+        latest = duty.standby_until + roster.rule_set.reserve_callout_minutes * MINUTE
+        if first.departure > latest:
+            message = f"{roster.name}'s standby ends too early to be called for {leg(first)}"
+            margin = minutes(first.departure, latest)
+            yield ("standby", duty.id), intrusion(topic, rule, duty.crew, message, margin, first, left=False)
+
+
+def _connections(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
+    where = duty.airport
+    for flight in sectors:
+        if flight.origin != where:
+            message = f"{roster.name} is at {where}, but {leg(flight)} leaves from {flight.origin}"
+            key = ("position", duty.id, where, flight.origin)
+            yield key, breach("crew_connection", "Crew position", duty.crew, message, flight)
+        where = flight.destination
+    for inbound, outbound in pairwise(sectors):
+        needed = 0 if inbound.tail == outbound.tail else roster.rule_set.crew_connection_minutes
+        ground = minutes(inbound.arrival, outbound.departure)
+        if ground < needed:
+            what = f"{roster.name}'s connection from {inbound.number} to {outbound.number} at {outbound.origin}"
+            finding = floor("crew_connection", "Crew connection", duty.crew, what, ground, needed, (inbound, outbound))
+            yield ("connection", duty.id, inbound.id, outbound.id), finding
+
+
+def _ratings(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
+    for flight in sectors:
+        aircraft = roster.outlook.day.aircraft.get(flight.tail or "")
+        if roster.member.ratings and aircraft and aircraft.family and aircraft.family not in roster.member.ratings:
+            message = f"{roster.name} is not rated on the {aircraft.family}, which flies {leg(flight)}"
+            yield ("rating", duty.id, flight.id), breach("type_rating", "Type rating", duty.crew, message, flight)
+
+
+def _absences(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
+    outlook = roster.outlook
+    for fact in outlook.facts:
+        if isinstance(fact, CrewOut) and fact.crew == duty.crew:
+            for flight in sectors:
+                if clearance(flight, fact.start, fact.end) < 0:
+                    period = " to ".join(outlook.clock(when, flight.origin) for when in (fact.start, fact.end))
+                    message = f"{roster.name} is out from {period} and is rostered on {leg(flight)}"
+                    status: Status = "flagged" if flight.id in outlook.departed else "violation"
+                    finding = breach("crew_out", ABSENCE, duty.crew, message, flight, status=status)
+                    yield (fact, flight.id), finding
+
+
+def changes(before: Outlook, after: Outlook, plan: Plan) -> Iterator[Finding]:
+    """What a plan may not do to the rosters: move a report, or leave a flight short of crew."""
+    flights = {flight.id for flight in plan.flights}
+    for duty in plan.duties:
+        old = before.day.duties.get(duty.id)
+        flights.update(duty.flights, old.flights if old else ())
+        if duty.crew not in before.day.crew:
+            yield breach("crew_cover", "Roster", duty.crew, f"The day has no crew member {duty.crew}")
+        elif old and (old.crew, old.report, old.airport) != (duty.crew, duty.report, duty.airport):
+            yield breach("crew_cover", "Roster", duty.crew, f"Duty {duty.id} may change its flights only")
+    for flight in (after.day.flights[each] for each in sorted(flights & after.day.flights.keys())):
+        if before.day.duties and not flight.cancelled:
+            yield from _cover(before, after, flight)
+
+
+def _cover(before: Outlook, after: Outlook, flight: Flight) -> Iterator[Finding]:
+    had, has = set(before.crews.get(flight.id, ())), set(after.crews.get(flight.id, ()))
+    if flight.id in before.departed and had != has:
+        message = f"{leg(flight)} has left, so its crew cannot change"
+        yield breach("departed", "Flight has left", flight.id, message, flight)
+        return
+    people = before.day.crew
+    needed = Counter(people[crew].role for crew in had if crew in people)
+    if flight.id not in before.day.flights:
+        needed.update(("captain", "first_officer"))
+    rostered = Counter(people[crew].role for crew in has if crew in people)
+    for role in sorted(needed - rostered):
+        message = f"{leg(flight)} has {rostered[role]} of the {needed[role]} it needs as {role.replace('_', ' ')}"
+        yield breach("crew_cover", "Minimum crew", flight.id, message, flight)

@@ -1,0 +1,77 @@
+"""The crew rules turned round for the planner: how late each duty may run."""
+
+import datetime as dt
+from collections.abc import Iterator
+
+from skymarshal.airline.constraints import CrewAbsent, DutyLimit
+from skymarshal.airline.facts import CrewOut
+from skymarshal.airline.model import Duty
+from skymarshal.airline.rules.crew import ABSENCE
+from skymarshal.airline.rules.outlook import MINUTE, Outlook, block_minutes, minutes
+from skymarshal.airline.rules.roster import Roster, for_sectors, last_arrival
+
+
+def limits(outlook: Outlook) -> Iterator[DutyLimit | CrewAbsent]:
+    for fact in outlook.facts:
+        if isinstance(fact, CrewOut):
+            yield CrewAbsent(rule=ABSENCE, crew=fact.crew, start=fact.start, end=fact.end)
+    for crew in outlook.rosters:
+        if crew in outlook.day.crew:
+            roster = Roster(outlook, crew)
+            yield from (_duty_limit(roster, duty) for duty in roster.duties)
+
+
+def _duty_limit(roster: Roster, duty: Duty) -> DutyLimit:
+    sectors = roster.sectors[duty.id]
+    planned = minutes(duty.report, last_arrival(sectors)) if sectors else 0
+    count = len(sectors) or 1
+
+    # A limit that the day already breaks is stretched to what the day has, and no further.
+    periods = roster.duty_periods(duty)
+    excess = max(0, planned - for_sectors(periods, count))
+    periods = tuple(period + excess for period in periods)
+    rule = roster.rule("duty_period", "flight duty period")
+    for other_rule, longest in _other_limits(roster, duty):
+        if max(longest, planned) < for_sectors(periods, count):
+            rule = other_rule
+        periods = tuple(min(period, max(longest, planned)) for period in periods)
+
+    while len(periods) > 1 and periods[-1] == periods[-2]:
+        periods = periods[:-1]
+    return DutyLimit(
+        rule=rule,
+        duty=duty.id,
+        earliest_departure=roster.earliest_departure(duty),
+        latest_arrival=tuple(duty.report + period * MINUTE for period in periods),
+        flight_minutes=_flight_minutes(roster, duty),
+        connection_minutes=roster.rule_set.crew_connection_minutes,
+    )
+
+
+def _other_limits(roster: Roster, duty: Duty) -> Iterator[tuple[str, int]]:
+    """Rules besides the table that bound the minutes from reporting to the last arrival."""
+    release = roster.rule_set.release_minutes
+    for _, used, limit in roster.duty_totals():
+        yield roster.rule("cumulative", "cumulative duty time"), limit - used + roster.length(duty) - release
+
+    rest = roster.rest(duty)
+    if rest and rest[0] < rest[1] and not roster.sectors[duty.id]:
+        yield roster.rule("rest", "rest"), 0
+
+    following = next((later for later in roster.duties if later.report > duty.report and roster.end(later)), None)
+    if following:
+        yield roster.rule("rest", "rest"), _before_rest(roster, duty.report, following) - release
+
+
+def _before_rest(roster: Roster, report: dt.datetime, following: Duty) -> int:
+    between = minutes(report, following.report)
+    longest = between - roster.minimum_rest(following)
+    return min(longest, between // 2) if roster.scheme.rest_matches_duty else longest
+
+
+def _flight_minutes(roster: Roster, duty: Duty) -> int | None:
+    flown = block_minutes(roster.sectors[duty.id])
+    allowances = [limit - used + flown for _, used, limit in roster.flight_totals()]
+    if (daily := roster.flight_time(duty)) is not None:
+        allowances.append(daily)
+    return max(min(allowances), flown) if allowances else None

@@ -1,0 +1,106 @@
+"""Applies the rules to a situation: the limits for the planner, and what a plan adds to the day's violations."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import get_args
+
+from msgspec.structs import replace
+
+from skymarshal.airline.constraints import Constraint
+from skymarshal.airline.facts import AircraftOut, AirportCapacity, CrewOut
+from skymarshal.airline.plan import Plan, Situation
+from skymarshal.airline.rules import airports, crew, duty_limits, maintenance, structure
+from skymarshal.airline.rules.findings import Area, Finding
+from skymarshal.airline.rules.outlook import Outlook, Reading, departed
+from skymarshal.airline.rules.rule_set import RuleSet
+
+AREAS: tuple[Area, ...] = get_args(Area)
+
+_MEASURES: dict[Area, Callable[[Outlook, str], Iterator[Reading]]] = {
+    "crew": crew.measure,
+    "maintenance": maintenance.measure,
+    "airports": airports.measure,
+    "structure": structure.measure,
+}
+_LIMITS: dict[Area, Callable[[Outlook], Iterable[Constraint]]] = {
+    "crew": duty_limits.limits,
+    "maintenance": maintenance.limits,
+    "airports": airports.limits,
+}
+_CHANGES: dict[Area, Callable[[Outlook, Outlook, Plan], Iterator[Finding]]] = {
+    "crew": crew.changes,
+    "structure": structure.changes,
+}
+
+
+class Inspection:
+    """The rules of some areas, applied to one situation. Keep it to review several plans."""
+
+    def __init__(self, situation: Situation, rule_set: RuleSet, areas: Iterable[Area] = AREAS) -> None:
+        self._situation, self._rule_set, self._areas = situation, rule_set, tuple(areas)
+        # A fact that is reported a second time is this situation's to mend, not an inherited one.
+        others = tuple(fact for fact in situation.all_facts if fact not in situation.facts)
+        self._before = Outlook(situation.day, others, situation, rule_set, departed(situation))
+
+    def constraints(self) -> list[Constraint]:
+        """The binding limits, stretched where the day already breaks one that can be stretched."""
+        outlook = self._under(Plan())
+        return [limit for area in self._areas if area in _LIMITS for limit in _LIMITS[area](outlook)]
+
+    def inherited(self) -> list[Finding]:
+        """The limits that the day broke before this situation's facts."""
+        findings = (
+            finding
+            for area in self._areas
+            for subject in self._everyone(area)
+            for _, finding in _MEASURES[area](self._before, subject)
+        )
+        return [replace(finding, status="inherited") for finding in findings if finding.status != "tight"]
+
+    def review(self, plan: Plan) -> list[Finding]:
+        """What the facts and the plan add or worsen: violations, flags on flights that have left, and tight margins."""
+        after = self._under(plan)
+        findings: list[Finding] = []
+        for area in self._areas:
+            if area in _CHANGES:
+                findings += _CHANGES[area](self._before, after, plan)
+            subjects, measure = sorted(self._touched(area, plan)), _MEASURES[area]
+            readings = [reading for subject in subjects for reading in measure(after, subject)]
+            if readings:
+                known = {key: _margin(old) for subject in subjects for key, old in measure(self._before, subject)}
+                findings += (new for key, new in readings if key not in known or _margin(new) < known[key])
+        return list(dict.fromkeys(findings))
+
+    def _under(self, plan: Plan) -> Outlook:
+        day, facts = plan.applied_to(self._situation.day), tuple(dict.fromkeys(self._situation.all_facts))
+        return Outlook(day, facts, self._situation, self._rule_set, self._before.departed)
+
+    def _everyone(self, area: Area) -> Iterable[str]:
+        day = self._situation.day
+        return sorted(self._before.rosters if area == "crew" else day.airports if area == "airports" else day.aircraft)
+
+    def _touched(self, area: Area, plan: Plan) -> set[str]:
+        """The people, airports or tails whose findings the plan or the facts can have changed."""
+        day, facts = self._situation.day, self._situation.facts
+        flights = [*plan.flights, *(day.flights[flight.id] for flight in plan.flights if flight.id in day.flights)]
+        if area == "crew":
+            people = {person for flight in flights for person in self._before.crews.get(flight.id, ())}
+            return people | {duty.crew for duty in plan.duties} | {f.crew for f in facts if isinstance(f, CrewOut)}
+        if area == "airports":
+            places = {airport for flight in flights for airport in (flight.origin, flight.destination)}
+            return places | {fact.airport for fact in facts if isinstance(fact, AirportCapacity)}
+        tails = {flight.tail for flight in flights if flight.tail}
+        return tails | {fact.tail for fact in facts if isinstance(fact, AircraftOut)}
+
+
+def constraints(situation: Situation, rule_set: RuleSet) -> list[Constraint]:
+    """Every limit that a plan for `situation` must keep."""
+    return Inspection(situation, rule_set).constraints()
+
+
+def violations(situation: Situation, plan: Plan, rule_set: RuleSet) -> list[Finding]:
+    """The violations that `plan` adds to the day or worsens, or that the situation's facts cause and it leaves."""
+    return [finding for finding in Inspection(situation, rule_set).review(plan) if finding.status == "violation"]
+
+
+def _margin(finding: Finding) -> float:
+    return -1 if finding.margin is None else finding.margin

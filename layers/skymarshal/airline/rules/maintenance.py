@@ -1,0 +1,100 @@
+"""Airworthiness: outages, deferred defects, planned checks and the hours left before them."""
+
+import datetime as dt
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from skymarshal.airline.constraints import FlyingLimit, Grounded
+from skymarshal.airline.facts import AircraftOut
+from skymarshal.airline.model import Check, Deferral, Flight
+from skymarshal.airline.rules.outlook import (
+    Outlook,
+    Reading,
+    block_minutes,
+    breach,
+    ceiling,
+    clearance,
+    intrusion,
+    leg,
+    span,
+)
+
+DEFERRAL_DAYS = {"B": 3, "C": 10, "D": 120}
+HOURS_LEFT = "Flying hours before a check"
+
+
+def limits(outlook: Outlook) -> Iterator[Grounded | FlyingLimit]:
+    yield from (grounding for _, grounding in _groundings(outlook))
+    for check in outlook.day.checks:
+        if check.flying_minutes is not None:
+            allowed = max(check.flying_minutes, block_minutes(_flown_before(outlook, check)))
+            yield FlyingLimit(rule=HOURS_LEFT, tail=check.tail, minutes=allowed, before=check.start)
+
+
+def measure(outlook: Outlook, tail: str) -> Iterator[Reading]:
+    """One tail's broken and nearly broken limits."""
+    for topic, grounding in _groundings(outlook, tail):
+        for flight in outlook.rotations.get(tail, ()):
+            yield from _overlap(outlook, topic, grounding, flight)
+    for check in outlook.day.checks:
+        if check.tail == tail:
+            yield from _check(outlook, check)
+
+
+def expiry(outlook: Outlook, deferral: Deferral) -> dt.datetime:
+    """The first moment at which the defect may no longer be carried. The day of discovery does not count."""
+    if deferral.expires:
+        return deferral.expires
+    rule_set = outlook.rule_set
+    # A category A item that states no interval gets none.
+    days = {**DEFERRAL_DAYS, **{str(k): v for k, v in rule_set.deferral_days.items()}}.get(deferral.category, 0)
+    zone = outlook.zone(outlook.location(deferral.tail)) if rule_set.deferral_clock == "local" else dt.UTC
+    return dt.datetime.combine(deferral.discovered + dt.timedelta(days=days + 1), dt.time(), zone).astimezone(dt.UTC)
+
+
+def _groundings(outlook: Outlook, tail: str | None = None) -> Iterator[tuple[str, Grounded]]:
+    for fact in outlook.facts:
+        if isinstance(fact, AircraftOut) and tail in (None, fact.tail):
+            yield "outage", Grounded(rule="Aircraft out of service", tail=fact.tail, start=fact.start, end=fact.end)
+    for deferral in outlook.day.deferrals:
+        if tail in (None, deferral.tail):
+            rule = f"MEL category {deferral.category} interval ({deferral.item})"
+            yield "deferral", Grounded(rule=rule, tail=deferral.tail, start=expiry(outlook, deferral), end=None)
+    for check in outlook.day.checks:
+        if tail in (None, check.tail):
+            rule = "Planned maintenance check"
+            yield "check", Grounded(rule=rule, tail=check.tail, start=check.start, end=check.end, airport=check.airport)
+
+
+def _overlap(outlook: Outlook, topic: str, grounding: Grounded, flight: Flight) -> Iterator[Reading]:
+    in_flight_is_fine = topic == "deferral" and outlook.rule_set.deferral_may_expire_in_flight
+    counted = replace(flight, arrival=flight.departure + dt.timedelta(minutes=1)) if in_flight_is_fine else flight
+    margin = clearance(counted, grounding.start, grounding.end)
+    left = flight.id in outlook.departed
+    if margin >= (0 if left else outlook.rule_set.watch_minutes):
+        return
+    start = outlook.clock(grounding.start, flight.origin)
+    until = f" to {outlook.clock(grounding.end, flight.origin)}" if grounding.end else ""
+    verdict = f"is clear by {span(margin)}" if margin >= 0 else "has already left" if left else "falls inside that"
+    departure = outlook.clock(flight.departure, flight.origin)
+    message = f"{grounding.tail} may not fly from {start}{until}; {leg(flight)} at {departure} {verdict}"
+    finding = intrusion(topic, grounding.rule, grounding.tail, message, margin, flight, left)
+    yield (grounding, flight.id, flight.departure), finding
+
+
+def _check(outlook: Outlook, check: Check) -> Iterator[Reading]:
+    flights = _flown_before(outlook, check)
+    where = flights[-1].destination if flights else outlook.location(check.tail)
+    due = f"its check at {outlook.clock(check.start, check.airport)}"
+    if where not in (None, check.airport):
+        message = f"{check.tail} is at {where} when {due} starts at {check.airport}"
+        yield ("place", check), breach("check", "Planned maintenance check", check.tail, message, *flights[-1:])
+    flown = block_minutes(flights)
+    if check.flying_minutes is not None and check.flying_minutes - flown < outlook.rule_set.watch_minutes:
+        what = f"{check.tail}'s flying before {due}"
+        yield ("hours", check), ceiling("check", HOURS_LEFT, check.tail, what, flown, check.flying_minutes, flights)
+
+
+def _flown_before(outlook: Outlook, check: Check) -> list[Flight]:
+    return [flight for flight in outlook.rotations.get(check.tail, ()) if flight.departure < check.start]

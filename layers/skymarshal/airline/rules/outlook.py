@@ -1,0 +1,219 @@
+"""A day as it would be flown, indexed for the checks, and the small measures that they share."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from skymarshal.airline.facts import AircraftOut, AirportCapacity, Fact, FlightCancelled, FlightDelay
+from skymarshal.airline.model import Day, Duty, Flight
+from skymarshal.airline.plan import Situation
+from skymarshal.airline.rules.findings import Finding, Status
+from skymarshal.airline.rules.rule_set import RuleSet
+from skymarshal.airline.schedule import rotations
+
+MINUTE = dt.timedelta(minutes=1)
+
+# A finding, and what makes it the same finding before and after a plan.
+Reading = tuple[Hashable, Finding]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """`day` under `facts`. The situation's own day is the one that `day` was planned from."""
+
+    day: Day
+    facts: tuple[Fact, ...]
+    situation: Situation
+    rule_set: RuleSet
+    departed: frozenset[str]
+
+    @cached_property
+    def operating(self) -> list[Flight]:
+        return sorted((flight for flight in self.day.flights.values() if not flight.cancelled), key=_in_order)
+
+    @cached_property
+    def rotations(self) -> dict[str, list[Flight]]:
+        return rotations(self.operating)
+
+    @cached_property
+    def first_origins(self) -> dict[str | None, str]:
+        """Where each tail starts the situation's day. Cancelling its first flight does not move it."""
+        flights = sorted(self.situation.day.flights.values(), key=lambda flight: (flight.cancelled, flight.departure))
+        return {flight.tail: flight.origin for flight in reversed(flights)}
+
+    @cached_property
+    def movements(self) -> dict[str, list[Flight]]:
+        """The flights that need a slot at each airport."""
+        surface = {tail for tail, aircraft in self.day.aircraft.items() if aircraft.surface}
+        movements = defaultdict(list)
+        for flight in self.operating:
+            if flight.tail not in surface:
+                for airport in {flight.origin, flight.destination}:
+                    movements[airport].append(flight)
+        return dict(movements)
+
+    @cached_property
+    def rosters(self) -> dict[str, list[Duty]]:
+        rosters = defaultdict(list)
+        for duty in sorted(self.day.duties.values(), key=lambda duty: duty.report):
+            rosters[duty.crew].append(duty)
+        return dict(rosters)
+
+    @cached_property
+    def crews(self) -> dict[str, list[str]]:
+        """Who is rostered on each flight."""
+        crews = defaultdict(list)
+        for duty in self.day.duties.values():
+            for flight in duty.flights:
+                crews[flight].append(duty.crew)
+        return dict(crews)
+
+    @cached_property
+    def dates(self) -> list[dt.date]:
+        """Every local date on which a daily period that a plan can reach may start."""
+        flown = {flight.arrival.date() for flight in self.day.flights.values()}
+        return sorted({date + dt.timedelta(days=offset) for date in flown for offset in range(-2, 3)})
+
+    def sectors(self, duty: Duty) -> list[Flight]:
+        flights = (self.day.flights.get(flight) for flight in duty.flights)
+        return sorted((flight for flight in flights if flight and not flight.cancelled), key=_in_order)
+
+    def location(self, tail: str) -> str | None:
+        aircraft = self.day.aircraft.get(tail)
+        return (aircraft and aircraft.location) or self.first_origins.get(tail)
+
+    def zone(self, airport: str | None) -> dt.tzinfo:
+        known = self.day.airports.get(airport or "")
+        return ZoneInfo(known.timezone) if known else dt.UTC
+
+    def clock(self, when: dt.datetime, airport: str | None) -> str:
+        """A time on the airport's clock, with the date if that is not the day's."""
+        local = when.astimezone(self.zone(airport))
+        return f"{local:%H:%M}" if local.date() == self.day.date else f"{local:%H:%M} on {local.day} {local:%b}"
+
+
+def departed(situation: Situation) -> frozenset[str]:
+    """The flights that have left, which no plan can change.
+
+    A flight whose time has passed has not left if one of the situation's facts held it, or held its aircraft or crew
+    on an earlier leg.
+    """
+    day = situation.day
+    past = [f for f in day.flights.values() if not f.cancelled and (f.departed or f.departure < situation.now)]
+    if not any(_holds(fact, flight) for flight in past for fact in situation.facts):
+        return frozenset(flight.id for flight in past)
+
+    needs = {flight.id: {("tail", flight.tail)} if flight.tail else set() for flight in past}
+    for duty in day.duties.values():
+        for flight_id in needs.keys() & duty.flights:
+            needs[flight_id].add(("duty", duty.id))
+    left, held = set(), set[tuple[str, str]]()
+    for flight in sorted(past, key=_in_order):
+        if flight.departed or not (held & needs[flight.id] or any(_holds(fact, flight) for fact in situation.facts)):
+            left.add(flight.id)
+        else:
+            held |= needs[flight.id]
+    return frozenset(left)
+
+
+def _holds(fact: Fact, flight: Flight) -> bool:
+    match fact:
+        case FlightDelay() | FlightCancelled():
+            return fact.flight == flight.id
+        case AircraftOut():
+            return fact.tail == flight.tail and fact.start <= flight.departure < fact.end
+        case AirportCapacity():
+            return fact.airport == flight.origin and fact.departures == 0 and fact.start <= flight.departure < fact.end
+    return False
+
+
+def _in_order(flight: Flight) -> tuple[dt.datetime, str]:
+    return flight.departure, flight.id
+
+
+def minutes(start: dt.datetime, end: dt.datetime) -> int:
+    """Whole minutes from `start` to `end`, rounded down, so that a margin is never overstated."""
+    return (end - start) // MINUTE
+
+
+def block_minutes(flights: Iterable[Flight]) -> int:
+    return sum(minutes(flight.departure, flight.arrival) for flight in flights)
+
+
+def clearance(flight: Flight, start: dt.datetime, end: dt.datetime | None) -> int:
+    """The minutes by which a flight misses a period. Negative if it leaves before the end, or lands after the start."""
+    if end is not None and flight.departure >= start:
+        return minutes(end, flight.departure)
+    return minutes(flight.arrival, start)
+
+
+def span(length: float) -> str:
+    """A number of minutes as people say it: "45 min", "13 h", "13 h 05"."""
+    hours, rest = divmod(round(abs(length)), 60)
+    sign = "-" if length < 0 else ""
+    return sign + (f"{rest} min" if not hours else f"{hours} h {rest:02}" if rest else f"{hours} h")
+
+
+def leg(flight: Flight) -> str:
+    """A flight as a controller names it."""
+    return f"{flight.number} {flight.origin}-{flight.destination}"
+
+
+def ceiling(
+    topic: str, rule: str, subject: str, what: str, value: int, limit: int, flights: Iterable[Flight]
+) -> Finding:
+    """The finding for minutes that may not exceed `limit`."""
+    margin = limit - value
+    verdict = f"{span(-margin)} over" if margin < 0 else f"{span(margin)} left"
+    message = f"{what} is {span(value)} against a limit of {span(limit)}: {verdict}"
+    return _measured(topic, rule, subject, message, value, limit, margin, flights)
+
+
+def floor(topic: str, rule: str, subject: str, what: str, value: int, limit: int, flights: Iterable[Flight]) -> Finding:
+    """The finding for minutes that must reach `limit`."""
+    margin = value - limit
+    verdict = f"{span(-margin)} short" if margin < 0 else f"{span(margin)} to spare"
+    message = f"{what} is {span(value)} against a minimum of {span(limit)}: {verdict}"
+    return _measured(topic, rule, subject, message, value, limit, margin, flights)
+
+
+def breach(
+    topic: str, rule: str, subject: str, message: str, *flights: Flight, status: Status = "violation"
+) -> Finding:
+    """The finding for a rule that is simply kept or broken."""
+    ids = tuple(flight.id for flight in flights)
+    return Finding(status=status, topic=topic, rule=rule, subject=subject, message=message, flights=ids)
+
+
+def intrusion(topic: str, rule: str, subject: str, message: str, margin: int, flight: Flight, left: bool) -> Finding:
+    """The finding for a flight inside, or close to, a period that is barred to it."""
+    return Finding(
+        status="tight" if margin >= 0 else "flagged" if left else "violation",
+        topic=topic,
+        rule=rule,
+        subject=subject,
+        message=message,
+        margin=margin,
+        unit="min",
+        flights=(flight.id,),
+    )
+
+
+def _measured(
+    topic: str, rule: str, subject: str, message: str, value: int, limit: int, margin: int, flights: Iterable[Flight]
+) -> Finding:
+    return Finding(
+        status="violation" if margin < 0 else "tight",
+        topic=topic,
+        rule=rule,
+        subject=subject,
+        message=message,
+        value=value,
+        limit=limit,
+        margin=margin,
+        unit="min",
+        flights=tuple(flight.id for flight in flights),
+    )
