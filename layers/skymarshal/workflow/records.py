@@ -1,12 +1,14 @@
 """What a workflow writes into a thread's checkpoints, and tells the world."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+import msgspec
 from msgspec import Struct
 
-Status = Literal["active", "awaiting_approval", "completed", "rejected", "expired", "withdrawn", "failed"]
-OPEN_STATUSES: tuple[Status, ...] = ("active", "awaiting_approval")
+from skymarshal.checkpoint import Status
+
+S = TypeVar("S", bound=Struct)
 
 
 def now() -> datetime:
@@ -55,12 +57,11 @@ class Start(Record, frozen=True, kw_only=True):
     workflow: str
     input: Any
     started_at: datetime
-    metadata: dict[str, Any] = {}
     fork: Fork | None = None
     error: str | None = None
 
 
-class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Turn(Struct, frozen=True, kw_only=True):
     """Where a thread goes after a step: `back` to a wave, to its `end`, or with neither, on to the next step."""
 
     back: Note | None = None
@@ -85,6 +86,7 @@ class Vote(Record, frozen=True, kw_only=True):
 class Request(Record, frozen=True, kw_only=True):
     """A question put to people, with the policy that held when it was asked. `options` maps each id to its quorum."""
 
+    thread_id: str
     gate: str
     round: int
     options: dict[str, int]
@@ -103,7 +105,7 @@ class Request(Record, frozen=True, kw_only=True):
     votes: list[Vote] = []  # filled in on reading; each vote is a record of its own
 
     def groups_at(self, moment: datetime) -> tuple[str, ...]:
-        """The groups that may decide at `moment`. None means that anyone may."""
+        """The groups that may decide at `moment`. With none, anyone may."""
         escalated = self.groups and self.escalate_at is not None and moment >= self.escalate_at
         return self.groups + self.escalate_to if escalated else self.groups
 
@@ -141,16 +143,18 @@ class End(Record, frozen=True, kw_only=True):
     reason: str | None = None
 
 
+Outcome = Literal["resumed", "verdict_resent", "approval_reopened", "gave_up", "error"]
+
+
 class Recovery(Record, frozen=True, kw_only=True):
     """One attempt to get a thread moving again from `checkpoint_id`, its last good checkpoint."""
 
     thread_id: str
-    checkpoint_id: str
+    checkpoint_id: str | None = None
     at: datetime
-    outcome: Literal["resumed", "verdict_resent", "approval_reopened", "gave_up", "error"]
-    automatic: bool
+    outcome: Outcome
+    automatic: bool = True
     detail: str | None = None
-    execution: int = 0  # the only execution that may act on the thread from here on
 
 
 NoticeKind = Literal["approval_requested", "reminder", "escalation", "rejected", "expired", "withdrawn", "failed"]
@@ -166,3 +170,21 @@ class Notice(Struct, frozen=True, kw_only=True):
     request: Request | None = None
     verdict: Verdict | None = None
     error: str | None = None
+
+
+_USERS_OWN = frozenset({"input", "note", "changes", "summary"})
+
+
+def encode(value: Any) -> Any:
+    """A record as plain data. The user's own values in it are left for the store to keep exactly."""
+    if isinstance(value, Struct):
+        fields = msgspec.structs.asdict(value).items()
+        return {name: item if name in _USERS_OWN else encode(item) for name, item in fields}
+    if isinstance(value, list | tuple):
+        return [encode(item) for item in value]
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def decode(state: Any, kind: type[S]) -> S:
+    """The record that `encode` made `state` from."""
+    return msgspec.convert(state, kind)

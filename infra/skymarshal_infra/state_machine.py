@@ -1,0 +1,139 @@
+"""Compiles a workflow to Amazon States Language.
+
+    Advance -> Route -+-> Wave <name> (a Map over its unfinished tasks) -> Advance
+                      +-> Gate <name> (waits for a task token) -> Settle -> Route
+                      +-> Done | Failed | Stuck
+
+The control function reads the thread and names the next step, so one router serves going on, resuming and going back.
+"""
+
+import math
+from collections.abc import Mapping
+
+from aws_cdk import Duration
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_stepfunctions as sfn
+from aws_cdk import aws_stepfunctions_tasks as tasks
+from constructs import Construct
+
+from skymarshal.workflow import Approval, Wave, Workflow
+from skymarshal.workflow.machine import DONE, FAILED, StepError
+from skymarshal.workflow.tasks import MAX_CRASHES
+
+_YEAR = 365 * 24 * 3600  # the longest that an execution may run
+_MAX_MAP_CONCURRENCY = 40
+
+_LAMBDA_FAULTS = [
+    StepError.__name__,
+    "Lambda.AWSLambdaException",
+    "Lambda.ClientExecutionTimeoutException",
+    "Lambda.SdkClientException",
+    "Lambda.ServiceException",
+    "Lambda.Unknown",
+    "Runtime.ExitError",
+    "Runtime.OutOfMemory",
+    "Sandbox.Timedout",
+]
+
+
+def compile_workflow(
+    scope: Construct,
+    flow: Workflow,
+    control: lambda_.Function,
+    functions: Mapping[str, lambda_.Function],
+    concurrency: int,
+) -> sfn.IChainable:
+    """The first state of the machine for `flow`."""
+    advance, route = _control(scope, "Advance", control), sfn.Choice(scope, "Route")
+    settle = _control(scope, "Settle", control).next(route) if flow.gates else None
+    for step in flow.steps:
+        if isinstance(step, Wave):
+            branch = _wave(scope, step, functions[step.role], concurrency).next(advance)
+        else:
+            assert settle is not None
+            branch = _gate(scope, step, control).add_catch(settle, result_path="$.failure").next(settle)
+        route.when(sfn.Condition.string_equals("$.next", step.name), branch)
+    route.when(sfn.Condition.string_equals("$.next", DONE), sfn.Succeed(scope, "Done"))
+    failed = sfn.Fail(scope, "Failed", error="ThreadFailed", cause="The thread's record says why.")
+    route.when(sfn.Condition.string_equals("$.next", FAILED), failed)
+    # Also where an execution ends up if a deploy has added a step that its own definition lacks.
+    route.otherwise(sfn.Fail(scope, "Stuck", error="ThreadStuck", cause="The reconciler will resume the thread."))
+    return advance.next(route)
+
+
+def longest_execution(flow: Workflow) -> Duration:
+    """Longer than every step's timeout, in every round that tasks can ask for. Past it, the reconciler takes over."""
+    waits = sum(gate.policy.timeout for gate in flow.gates) + 24 * 3600 * len(flow.waves)
+    return Duration.seconds(min(math.ceil(waits * (flow.max_go_backs + 1)) + 3600, _YEAR))
+
+
+def _control(scope: Construct, name: str, control: lambda_.Function) -> tasks.LambdaInvoke:
+    return _invoke(scope, name, control, sfn.TaskInput.from_object(_control_event(name.lower())))
+
+
+def _control_event(action: str) -> dict[str, str]:
+    return {"action": action, "thread_id": sfn.JsonPath.string_at("$.thread_id"), "state": sfn.JsonPath.entire_payload}
+
+
+def _wave(scope: Construct, wave: Wave, function: lambda_.Function, concurrency: int) -> sfn.Map:
+    """A task's own failures come back as data, with a time to wait. Only a Lambda that dies is retried here."""
+    run = _invoke(scope, f"Run {wave.name}", function, None)
+    task = sfn.JsonPath.string_at("$.task")
+    # A branch that failed would stop all the others, so it reports instead.
+    lost = sfn.Pass(scope, f"Lost {wave.name}", parameters={"task": task, "error.$": "$.failure.Error"})
+    pause = sfn.Wait(scope, f"Back off {wave.name}", time=sfn.WaitTime.seconds_path("$.wait"))
+    again = sfn.Choice(scope, f"Again {wave.name}")
+    again.when(sfn.Condition.number_greater_than("$.wait", 0), pause.next(run))
+    again.otherwise(sfn.Pass(scope, f"Ran {wave.name}", parameters={"task": task}))
+    each = sfn.Map(
+        scope,
+        f"Wave {wave.name}",
+        items_path="$.tasks",
+        item_selector={f"{key}.$": f"$.{key}" for key in ("thread_id", "execution", "next", "round")}
+        | {"task.$": "$$.Map.Item.Value"},
+        max_concurrency=min(concurrency, _MAX_MAP_CONCURRENCY),
+        result_path="$.reports",
+    )
+    return each.item_processor(run.add_catch(lost, result_path="$.failure").next(again))
+
+
+def _gate(scope: Construct, gate: Approval, control: lambda_.Function) -> sfn.TaskStateBase:
+    wait = tasks.LambdaInvoke(
+        scope,
+        f"Gate {gate.name}",
+        lambda_function=control,
+        integration_pattern=sfn.IntegrationPattern.WAIT_FOR_TASK_TOKEN,
+        payload=sfn.TaskInput.from_object(_control_event("wait") | {"token": sfn.JsonPath.task_token}),
+        task_timeout=sfn.Timeout.duration(Duration.seconds(min(math.ceil(gate.policy.timeout), _YEAR - 3600))),
+        result_path="$.callback",
+        retry_on_service_exceptions=False,
+    )
+    _add_retries(wait, _LAMBDA_FAULTS)  # named one by one: a rejection is an error too, and must not be retried
+    return wait
+
+
+def _invoke(
+    scope: Construct, name: str, function: lambda_.Function, payload: sfn.TaskInput | None
+) -> tasks.LambdaInvoke:
+    assert function.timeout is not None
+    invoke = tasks.LambdaInvoke(
+        scope,
+        name,
+        lambda_function=function,
+        payload=payload,
+        payload_response_only=True,
+        task_timeout=sfn.Timeout.duration(function.timeout.plus(Duration.seconds(30))),
+        retry_on_service_exceptions=False,
+    )
+    _add_retries(invoke, [sfn.Errors.ALL])
+    return invoke
+
+
+def _add_retries(state: sfn.TaskStateBase, faults: list[str]) -> None:
+    state.add_retry(
+        errors=["Lambda.TooManyRequestsException"],
+        max_attempts=30,
+        max_delay=Duration.seconds(30),
+        jitter_strategy=sfn.JitterType.FULL,
+    )
+    state.add_retry(errors=faults, max_attempts=MAX_CRASHES, backoff_rate=1.5, jitter_strategy=sfn.JitterType.FULL)

@@ -1,0 +1,192 @@
+"""A `skymarshal.workflow.Workflow` on Step Functions."""
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from aws_cdk import ArnFormat, Duration, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_stepfunctions as sfn
+from constructs import Construct
+
+from skymarshal.errors import BadInput
+from skymarshal.workflow import Workflow
+from skymarshal.workflow.loading import MAX_RECOVERIES_VARIABLE, STATE_MACHINE_VARIABLE, WORKFLOW_VARIABLE, load
+from skymarshal_infra.function import Function, dead_letter_queue, log_group
+from skymarshal_infra.state_machine import compile_workflow, longest_execution
+from skymarshal_infra.store import CheckpointStore, allow
+
+_LAMBDA_LIMIT = 900
+_BOOKKEEPING = 30  # seconds that a task's Lambda has besides the task's own, to read the thread and save the outcome
+
+
+class CheckpointedWorkflow(Construct):
+    """A state machine for the workflow at `module:attribute`, its functions, and a reconciler that keeps it going.
+
+    `code` is the folder that holds the module, and `layers` hold what it imports besides SkyMarshal. Each `role` that
+    the waves name gets a function in `functions`, with `memory[role]` megabytes; grant it what its tasks need. Only
+    `control` and `reconciler` can touch tokens and verdicts. Both call the workflow's `notify`.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        workflow: str,
+        store: CheckpointStore,
+        code: str | Path | None = None,
+        layers: Sequence[lambda_.ILayerVersion] = (),
+        environment: Mapping[str, str] | None = None,
+        memory: Mapping[str, int] | None = None,
+        concurrency: int | None = None,
+        max_recoveries: int = 5,
+        sweep_every: Duration | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        self._store, self._flow = store, _load(workflow, code)
+        timeouts, memory = _timeouts(self._flow), memory or {}
+        if unknown := sorted(memory.keys() - timeouts.keys()):
+            raise BadInput(f"no wave has the role {unknown[0]!r}: memory can be set for {', '.join(timeouts)}")
+        variables = {**(environment or {}), WORKFLOW_VARIABLE: workflow}
+        function = partial(Function, self, code=code, layers=layers, environment=variables)
+
+        self.functions: dict[str, lambda_.Function] = {}
+        for role, seconds in timeouts.items():
+            self.functions[role] = function(
+                f"Role-{role}",
+                handler="skymarshal_lambdas.steps.task",
+                description=f"Runs the tasks of workflow {self._flow.name} that have the role {role}",
+                timeout=Duration.seconds(seconds),
+                memory=memory.get(role, 512),
+            )
+            store.grant_task(self.functions[role])
+        self.control = function(
+            "Control",
+            handler="skymarshal_lambdas.steps.control",
+            description=f"Opens and closes the waves and gates of workflow {self._flow.name}",
+            timeout=Duration.minutes(2),
+        )
+        self.state_machine = self._state_machine(concurrency or self._flow.concurrency)
+        self._grant_control()
+        self.reconciler = function(
+            "Reconciler",
+            handler="skymarshal_lambdas.reconciler.handler",
+            description=f"Recovers, reminds and expires the threads of workflow {self._flow.name}",
+            timeout=Duration.minutes(5),
+            environment=variables | {MAX_RECOVERIES_VARIABLE: str(max_recoveries)},
+        )
+        self.grant_operate(self.reconciler)
+        self.dead_letters = dead_letter_queue(self, "ReconcilerDeadLetters")
+        self._trigger_reconciler(sweep_every or Duration.minutes(1))
+        self.alarms = [self._reconciler_alarm()]
+
+    def grant_start(self, grantee: iam.IGrantable) -> None:
+        """Allow `Runner.submit` and `record_failure`, but no decision."""
+        self._store.grant_start(grantee)
+        self._allow_starting(grantee)
+
+    def grant_operate(self, grantee: iam.IGrantable) -> None:
+        """Allow all that a `Runner` does. The grantee can decide any gate, so it must check who is asking."""
+        self._allow_closing(grantee)
+        self._allow_starting(grantee)
+        self.state_machine.grant_task_response(grantee)
+        executions = Stack.of(self).format_arn(
+            service="states",
+            resource="execution",
+            resource_name=f"{self.state_machine.state_machine_name}:*",
+            arn_format=ArnFormat.COLON_RESOURCE_NAME,
+        )
+        allow(grantee, ["states:DescribeExecution", "states:StopExecution"], [executions])
+
+    def _state_machine(self, concurrency: int) -> sfn.StateMachine:
+        first = compile_workflow(Construct(self, "States"), self._flow, self.control, self.functions, concurrency)
+        return sfn.StateMachine(
+            self,
+            "StateMachine",
+            definition_body=sfn.DefinitionBody.from_chainable(first),
+            timeout=longest_execution(self._flow),
+            # A gate's state holds its task token, so states' data stays out of the log.
+            logs=sfn.LogOptions(
+                destination=log_group(self, "StateMachineLogs"), level=sfn.LogLevel.ALL, include_execution_data=False
+            ),
+        )
+
+    def _grant_control(self) -> None:
+        self._allow_closing(self.control)
+        if self._flow.gates:
+            # The machine depends on the function and so on its default policy, which therefore cannot name the machine.
+            policy = iam.Policy(self, "ControlCallbacks", roles=[self.control.role] if self.control.role else [])
+            policy.add_statements(
+                iam.PolicyStatement(
+                    actions=["states:SendTaskSuccess"], resources=[self.state_machine.state_machine_arn]
+                )
+            )
+
+    def _allow_closing(self, grantee: iam.IGrantable) -> None:
+        self._store.grant_control(grantee)
+        if self._flow.retention is not None:
+            self._store.grant_prune(grantee)
+
+    def _allow_starting(self, grantee: iam.IGrantable) -> None:
+        self.state_machine.grant_start_execution(grantee)
+        if isinstance(grantee, lambda_.Function):
+            grantee.add_environment(STATE_MACHINE_VARIABLE, self.state_machine.state_machine_arn)
+
+    def _trigger_reconciler(self, sweep_every: Duration) -> None:
+        """Status changes are the fast path. They are delivered on a best effort, which the sweep makes up for."""
+        died = events.EventPattern(
+            source=["aws.states"],
+            detail_type=["Step Functions Execution Status Change"],
+            detail={
+                "stateMachineArn": [self.state_machine.state_machine_arn],
+                "status": ["FAILED", "TIMED_OUT", "ABORTED"],
+            },
+        )
+        target = targets.LambdaFunction(self.reconciler, dead_letter_queue=self.dead_letters)
+        events.Rule(self, "ExecutionDied", event_pattern=died, targets=[target])
+        events.Rule(self, "Sweep", schedule=events.Schedule.rate(sweep_every), targets=[target])
+
+    def _reconciler_alarm(self) -> cloudwatch.Alarm:
+        return self.reconciler.metric_errors(period=Duration.minutes(5)).create_alarm(
+            self,
+            "ReconcilerFailing",
+            alarm_description="The reconciler is failing: stuck threads are not resumed, and reminders are not sent.",
+            threshold=1,
+            evaluation_periods=1,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+
+
+def _load(reference: str, code: str | Path | None) -> Workflow:
+    if code is None:
+        return load(reference)
+    if not Path(code).is_dir():
+        raise BadInput(f"the workflow's code folder {code} does not exist")
+    folder = str(Path(code).resolve())
+    sys.path.insert(0, folder)
+    try:
+        return load(reference)
+    finally:
+        sys.path.remove(folder)
+
+
+def _timeouts(flow: Workflow) -> dict[str, int]:
+    """The Lambda timeout of each role."""
+    timeouts: dict[str, int] = {}
+    for wave in flow.waves:
+        slowest = max(wave.tasks.values(), key=lambda task: task.timeout)
+        seconds = math.ceil(slowest.timeout) + _BOOKKEEPING
+        if seconds > _LAMBDA_LIMIT:
+            limit = _LAMBDA_LIMIT - _BOOKKEEPING
+            raise BadInput(
+                f"task {slowest.name!r} has a timeout of {slowest.timeout:g} s; on Lambda the limit is {limit} s"
+            )
+        timeouts[wave.role] = max(timeouts.get(wave.role, 0), seconds)
+    return timeouts

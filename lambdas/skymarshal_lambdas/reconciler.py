@@ -1,0 +1,35 @@
+"""Recovers a thread when its execution dies, and sweeps all open threads on a schedule."""
+
+import json
+import os
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from skymarshal.checkpoint import CheckpointSaver
+from skymarshal.workflow import Runner, StepFunctions
+from skymarshal.workflow.loading import MAX_RECOVERIES_VARIABLE, STATE_MACHINE_VARIABLE, WORKFLOW_VARIABLE, load
+from skymarshal_lambdas.logs import logged
+
+
+@logged
+def handler(event: dict[str, Any], context: object) -> list[Any]:
+    """Returns the recovery attempts that it made."""
+    thread_id = _thread_of(event)
+    recoveries = _runner().resume_all() if thread_id is None else [_runner().reconcile(thread_id)]
+    return [msgspec.to_builtins(recovery) for recovery in recoveries if recovery]
+
+
+def _thread_of(event: dict[str, Any]) -> str | None:
+    """The thread of an execution's status change. Any other event asks for a sweep."""
+    try:
+        return str(json.loads(event["detail"]["input"])["thread_id"])
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+@cache
+def _runner() -> Runner:
+    flow, engine = load(os.environ[WORKFLOW_VARIABLE]), StepFunctions(os.environ[STATE_MACHINE_VARIABLE])
+    return Runner(flow, CheckpointSaver.from_env(), engine, max_recoveries=int(os.environ[MAX_RECOVERIES_VARIABLE]))

@@ -1,0 +1,78 @@
+"""The checkpoint ids of a workflow's thread. Twins build the same id, so the first to write it wins."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+
+START = "start"
+
+
+def opening(wave: str, round: int) -> str:
+    return f"{wave}/{round}/open"
+
+
+def closing(step: str, round: int) -> str:
+    return f"{step}/{round}/close"
+
+
+def task_start(wave: str, task: str, round: int, attempt: int) -> str:
+    return f"{wave}/{task}/{round}/start.{attempt}"
+
+
+def task_error(wave: str, task: str, round: int, attempt: int) -> str:
+    return f"{wave}/{task}/{round}/error.{attempt}"
+
+
+def memory(wave: str, task: str, round: int, number: int) -> str:
+    return f"{wave}/{task}/{round}/memory.{number}"
+
+
+def task_complete(wave: str, task: str, round: int) -> str:
+    return f"{wave}/{task}/{round}/complete"
+
+
+def request(gate: str, round: int) -> str:
+    return f"{gate}/{round}/request"
+
+
+def votes(gate: str, round: int) -> str:
+    """What the ids of one round's votes begin with."""
+    return f"{gate}/{round}/vote."
+
+
+def vote(gate: str, round: int, approver: str, option: str) -> str:
+    return votes(gate, round) + short_hash(approver.casefold(), option)
+
+
+def notice(gate: str, round: int, kind: str) -> str:
+    return f"{gate}/{round}/notice.{kind}"
+
+
+def refused_callback(gate: str, round: int, number: int) -> str:
+    return f"{gate}/{round}/callback.{number}"
+
+
+def verdict(gate: str, round: int) -> str:
+    return f"{gate}/{round}/verdict"
+
+
+def new_round(round: int) -> str:
+    return f"round/{round}"
+
+
+def recovery(number: int) -> str:
+    return f"recovery/{number}"
+
+
+def end(round: int) -> str:
+    return f"end/{round}"
+
+
+def numbers(id_of: Callable[[int], str], ids: Iterable[str]) -> list[int]:
+    """The numbers, in order, of those `ids` that `id_of` makes."""
+    prefix = id_of(0)[:-1]
+    return sorted(int(rest) for id in ids if id.startswith(prefix) and (rest := id[len(prefix) :]).isdecimal())
+
+
+def short_hash(*parts: str) -> str:
+    """32 hex digits that stand for `parts`, of which only the first may hold any text."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,72 @@
+"""Attempts to get a thread moving again. Each is logged and checkpointed, and the automatic ones are bounded."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+
+from skymarshal.errors import Refused
+from skymarshal.workflow import control, ids, steering
+from skymarshal.workflow.journal import Journal
+from skymarshal.workflow.notices import NoticeFailed
+from skymarshal.workflow.records import End, Outcome, Recovery, Turn, now
+
+log = logging.getLogger(__name__)
+
+
+def execution_of(journal: Journal) -> int:
+    """The number of the one execution that may act on the thread. Each earlier one stops at its next step."""
+    return max((journal.entries[id].metadata.get("execution", 0) for id in journal.series(ids.recovery)), default=0)
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How many automatic attempts a thread gets at one step. A person's attempts, with no limit, never run out."""
+
+    limit: int | None = None
+
+    @property
+    def automatic(self) -> bool:
+        return self.limit is not None
+
+    def attempt(self, journal: Journal, outcome: Outcome, detail: str, *, supersede: bool = False) -> Recovery:
+        """Record an attempt before it is made. Past the limit, fail the thread instead: the outcome is `gave_up`."""
+        step = journal.position()
+        stuck_at = journal.closing_id(step) if step else ids.end(journal.round)
+        earlier = journal.series(ids.recovery)
+        spent = sum(journal.entries[id].metadata.get("automatic_at") == stuck_at for id in earlier)
+        if self.limit is not None and spent >= self.limit:
+            outcome, detail, supersede = "gave_up", f"gave up after {spent} attempts to recover: {detail}", True
+
+        work = [entry for entry in journal.entries.values() if entry.name != "recovery"]
+        last = max(work, key=lambda entry: entry.timestamp).id
+        recovery = Recovery(
+            thread_id=journal.thread_id,
+            checkpoint_id=last,
+            at=now(),
+            outcome=outcome,
+            automatic=self.automatic,
+            detail=detail,
+        )
+        facts = {
+            "round": journal.round,
+            "status": outcome,
+            "execution": execution_of(journal) + supersede,
+            "automatic_at": stuck_at if self.automatic else None,
+        }
+        journal.write(ids.recovery(len(earlier) + 1), "recovery", recovery, facts, [last])
+        metric = {"metric": "ThreadsStuck"} if self.automatic else {}
+        about = {"thread_id": journal.thread_id, "checkpoint_id": last, "outcome": outcome, **metric}
+        log.warning("recovery attempt", extra=about)
+        if outcome == "gave_up":
+            _fail(journal, detail)
+        return recovery
+
+
+def _fail(journal: Journal, reason: str) -> None:
+    with suppress(Refused):  # it has ended, and only its closing is stuck
+        steering.interrupt(journal, lambda _: Turn(end="failed", reason=reason), force=True)
+    try:
+        control.advance(journal)
+    except NoticeFailed:
+        log.exception("notice not sent", extra={"thread_id": journal.thread_id})
+        control.finish(journal, journal.end or End(status="failed", reason=reason), notify=False)

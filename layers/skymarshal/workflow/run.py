@@ -1,0 +1,150 @@
+"""A thread as its callers see it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from skymarshal.checkpoint import Status
+from skymarshal.workflow import ids
+from skymarshal.workflow.calls import plain
+from skymarshal.workflow.definition import Approval, Step, Wave
+from skymarshal.workflow.journal import Journal
+from skymarshal.workflow.lazy import Lazy
+from skymarshal.workflow.records import Note, Origin, Request, Start, Verdict
+
+TaskState = Literal["pending", "running", "retrying", "complete", "failed"]
+
+
+class WaveProgress(Struct, frozen=True, kw_only=True):
+    """A wave or gate. Its status is `pending`, `running`, `awaiting_approval`, `complete`, or how the thread ended."""
+
+    name: str
+    phase: int | None
+    status: str
+    checkpoint_id: str | None
+    tasks: dict[str, TaskState]
+
+
+class Progress(Struct, frozen=True):
+    """How many of the workflow's steps are `done` of the `total`, and how each stands."""
+
+    done: int
+    total: int
+    waves: list[WaveProgress]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A thread at one moment.
+
+    `results[wave][task]` is loaded when read, and holds the results so far; a decided gate's result is its verdict.
+    `request` is the last question put, with its votes, and `approval` its verdict. `reason` says why the thread ended
+    early; for a failed one, so does `error`.
+    """
+
+    thread_id: str
+    status: Status
+    error: str | None
+    reason: str | None
+    round: int
+    progress: Progress = field(repr=False)
+    input: Any = field(repr=False)
+    results: Mapping[str, Any] = field(repr=False)
+    failures: dict[str, dict[str, str]]
+    request: Request | None = field(repr=False)
+    approval: Verdict | None = field(repr=False)
+    notes: list[Note] = field(repr=False)
+    origin: Origin | None
+    metadata: dict[str, Any] = field(repr=False)
+    started_at: datetime
+
+    @property
+    def pending(self) -> Request | None:
+        """The request that waits on a person."""
+        return self.request if self.status == "awaiting_approval" else None
+
+
+def snapshot(journal: Journal) -> Run:
+    """The run that a journal shows. A thread reads as closed only once it is sealed."""
+    thread = journal.thread()
+    if thread.closed and journal.end is None:
+        journal.refresh()
+    waiting = thread.status == "awaiting_approval" and journal.pending() is not None
+    status: Status = thread.status if thread.closed or waiting else "active"
+    start, end = journal.record(ids.START, Start), journal.end
+    steps = [_progress(journal, step, status) for step in journal.flow.steps]
+    counted = {wave.name: found for wave in journal.flow.waves if (found := _counted(journal, wave))}
+    verdicts = {gate.name: verdict for gate in journal.flow.gates if (verdict := journal.verdict(gate))}
+    request = next(filter(None, map(journal.request, reversed(journal.flow.gates))), None)
+    names = dict.fromkeys(step.name for step in steps if step.name in counted or step.name in verdicts)
+    return Run(
+        thread_id=journal.thread_id,
+        status=status,
+        error=thread.error if status == "failed" else None,
+        reason=end.reason if end else None,
+        round=journal.round,
+        progress=Progress(sum(step.status == "complete" for step in steps), len(steps), steps),
+        input=start.input if start else None,
+        results=Lazy(names, lambda name: _load(journal, counted[name]) if name in counted else plain(verdicts[name])),
+        failures={wave.name: failed for wave in journal.flow.waves if (failed := _failures(journal, wave))},
+        request=request,
+        approval=verdicts.get(request.gate) if request else journal.last_verdict(),
+        notes=journal.story() if start else [],
+        origin=start.fork.origin if start and start.fork else None,
+        metadata=thread.metadata,
+        started_at=start.started_at if start else thread.created_at,
+    )
+
+
+def _counted(journal: Journal, wave: Wave) -> dict[str, str]:
+    closing = journal.closing(wave)
+    return closing.results if closing and closing.results else journal.results_so_far(wave)
+
+
+def _load(journal: Journal, counted: dict[str, str]) -> dict[str, Any]:
+    outputs = {
+        task: journal.unstored.get(id) or journal.state(id) for task, id in counted.items() if id in journal.entries
+    }
+    return {task: output["result"] for task, output in outputs.items() if "result" in output}
+
+
+def _failures(journal: Journal, wave: Wave) -> dict[str, str]:
+    if closing := journal.closing(wave):
+        return dict(closing.failures)
+    failures = {task: journal.attempts(wave, task).failure for task in wave.tasks}
+    return {task: failure.metadata["error"] for task, failure in failures.items() if failure}
+
+
+def _progress(journal: Journal, step: Step, thread_status: Status) -> WaveProgress:
+    if isinstance(step, Approval):
+        begun, tasks = journal.approvals.get(ids.request(step.name, journal.round_of(step))), {}
+    else:
+        begun, tasks = journal.entries.get(journal.opening_id(step)), _task_states(journal, step)
+    last = journal.entries.get(journal.closing_id(step)) or begun
+    if last is None:
+        status = "pending"
+    elif last is not begun:
+        status = last.metadata.get("status", "complete")
+    else:
+        status = "running" if thread_status == "active" else thread_status
+    if status == "completed":  # a task stopped the thread here
+        status = "complete"
+    checkpoint_id = last.id if last else None
+    return WaveProgress(name=step.name, phase=step.phase, status=status, checkpoint_id=checkpoint_id, tasks=tasks)
+
+
+def _task_states(journal: Journal, wave: Wave) -> dict[str, TaskState]:
+    counted, failures = _counted(journal, wave), _failures(journal, wave)
+
+    def state(task: str) -> TaskState:
+        if task in counted or task in failures:
+            return "complete" if task in counted else "failed"
+        attempts = journal.attempts(wave, task)
+        if journal.closing(wave) or not (attempts.errors or attempts.throttles or attempts.crashes):
+            return "pending"
+        return "retrying" if attempts.errors or attempts.throttles else "running"
+
+    return {task: state(task) for task in wave.tasks}

@@ -1,0 +1,269 @@
+"""Everything that can be done to a workflow's threads, the same on both engines."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, overload
+
+from skymarshal.checkpoint import CheckpointSaver, Status, ThreadManager
+from skymarshal.errors import Forbidden, Unavailable
+from skymarshal.workflow import fit, gates, ids, replay, starting, steering, voting
+from skymarshal.workflow.calls import plain
+from skymarshal.workflow.context import GoBack
+from skymarshal.workflow.definition import Workflow
+from skymarshal.workflow.diff import Difference, differences
+from skymarshal.workflow.engine import Engine
+from skymarshal.workflow.errors import AlreadyDecided
+from skymarshal.workflow.in_process import InProcess
+from skymarshal.workflow.journal import Journal
+from skymarshal.workflow.records import Recovery, Request, Start, Turn, now
+from skymarshal.workflow.recovery import Patience
+from skymarshal.workflow.run import Run, snapshot
+from skymarshal.workflow.tasks import describe
+
+log = logging.getLogger(__name__)
+
+_CALLBACK_WAIT = 60
+
+
+class Runner:
+    """Starts, decides and recovers the threads of one workflow.
+
+    In process, the default, a call returns when its thread waits for a person or has ended. With a `StepFunctions`
+    engine it returns at once, and `wait` follows the thread. `resume_all` fails a thread that it has had to recover
+    `max_recoveries` times at one step.
+    """
+
+    def __init__(
+        self, flow: Workflow, saver: CheckpointSaver, engine: Engine | None = None, *, max_recoveries: int = 5
+    ) -> None:
+        self.flow = flow
+        self.saver = saver
+        self.engine = engine or InProcess()
+        self._automatic = Patience(max_recoveries)
+
+    # Starting
+
+    def start(self, input: Any = None, *, thread_id: str | None = None, metadata: dict[str, Any] | None = None) -> Run:
+        """Start a thread. The same id and input again find that thread; another input raises ThreadClash."""
+        return snapshot(self._launch(self._start(input), thread_id, metadata))
+
+    def submit(self, input: Any = None, *, thread_id: str | None = None, metadata: dict[str, Any] | None = None) -> str:
+        """As `start`, but returns only the id, so the caller needs no right to read verdicts."""
+        return self._launch(self._start(input), thread_id, metadata).thread_id
+
+    def record_failure(
+        self, error: str, *, input: Any = None, thread_id: str | None = None, metadata: dict[str, Any] | None = None
+    ) -> str:
+        """Make a thread that runs nothing and fails with `error`, so that a bad event is seen. Returns its id."""
+        return self._launch(self._start(input, error), thread_id, metadata).thread_id
+
+    # Looking
+
+    def get(self, thread_id: str) -> Run:
+        """The thread as it stands. Raises NotFound."""
+        return snapshot(self._current(thread_id))
+
+    def wait(
+        self, thread_id: str, *, timeout: float | None = None, on_progress: Callable[[Run], None] | None = None
+    ) -> Run:
+        """Poll until the thread waits for a person or has ended. After `timeout` seconds, return it as it stands."""
+        began, pause = time.monotonic(), 0.05
+        while True:
+            run = self.get(thread_id)
+            if on_progress:
+                on_progress(run)
+            if run.status != "active" or (timeout is not None and time.monotonic() - began >= timeout):
+                return run
+            time.sleep(pause := min(pause * 1.5, 1))
+
+    @overload
+    def pending(self, thread_id: str) -> Request | None: ...
+    @overload
+    def pending(self) -> list[Request]: ...
+    def pending(self, thread_id: str | None = None) -> Request | list[Request] | None:
+        """The request that a thread waits on. Without an id, those of all threads, the most urgent first."""
+        if thread_id is not None:
+            return self._current(thread_id).pending()
+        requests = filter(None, map(self.pending, self._threads("awaiting_approval")))
+        return sorted(requests, key=lambda request: request.deadline)
+
+    def diff(self, a: str, b: str) -> list[Difference]:
+        """What differs between two threads."""
+        return differences(self.flow, self.get(a), self.get(b))
+
+    # Deciding
+
+    def approve(
+        self,
+        thread_id: str,
+        *,
+        approver: str,
+        option: str | None = None,
+        comment: str | None = None,
+        groups: Iterable[str] = (),
+        digest: str | None = None,
+    ) -> Run:
+        """Vote for `option`, by default the recommended one. The thread goes on once that has its quorum.
+
+        The caller vouches for `approver` and `groups`. With the `digest` of the request that the approver saw, a vote
+        on a decision that has since changed is refused. A late or second verdict raises AlreadyDecided.
+        """
+        vote = {"approver": approver, "option": option, "comment": comment, "groups": groups, "digest": digest}
+        return self._vote(thread_id, approve=True, **vote)
+
+    def reject(
+        self,
+        thread_id: str,
+        *,
+        approver: str,
+        reason: str | None = None,
+        groups: Iterable[str] = (),
+        digest: str | None = None,
+    ) -> Run:
+        """Close the thread as rejected. One person who may decide is enough."""
+        return self._vote(thread_id, approve=False, approver=approver, comment=reason, groups=groups, digest=digest)
+
+    def token(self, thread_id: str) -> str:
+        """The task token with which `send-task-success` or `send-task-failure` decides the thread's gate."""
+        journal = self._current(thread_id)
+        voting.check_callback(voting.open_request(journal)[1])
+        return self.engine.token(journal)
+
+    def send_callback(
+        self, thread_id: str, *, approve: bool, approver: str, option: str | None = None, comment: str | None = None
+    ) -> Run:
+        """Decide by direct callback, for a caller who may send tokens but not write verdicts. Waits for the verdict."""
+        journal = self._current(thread_id)
+        gate, request = voting.open_request(journal)
+        vote = voting.ballot(request, approve=approve, approver=approver, option=option, comment=comment)
+        voting.check_callback(request, vote)
+        self.engine.send_callback(journal, vote)
+        give_up_at = time.monotonic() + _CALLBACK_WAIT
+        while (verdict := journal.verdict(gate)) is None:
+            if time.monotonic() > give_up_at:
+                raise Unavailable(f"the callback was sent, but thread {thread_id!r} has no verdict yet")
+            time.sleep(0.2)
+            journal.forget_approvals()
+        if (verdict.via, verdict.approvers, verdict.option) != ("callback", [vote.approver], vote.option):
+            raise AlreadyDecided(thread_id, verdict)
+        return self.get(thread_id)
+
+    # Steering
+
+    def withdraw(self, thread_id: str, reason: str | None = None, *, by: str | None = None) -> Run:
+        """Close an open thread as withdrawn. Refused once its last gate has approved it."""
+        voting.check_text("reason", reason)
+        journal = self._current(thread_id)
+        steering.interrupt(journal, lambda _: Turn(end="withdrawn", reason=reason), by)
+        self.engine.wake(journal)
+        return snapshot(journal)
+
+    def go_back(self, thread_id: str, wave: str, reason: str, note: Any = None, *, by: str | None = None) -> Run:
+        """Run `wave` and all after it again, withdrawing a pending approval. Tasks find the note in `ctx.notes`."""
+        voting.check_text("reason", reason, required=True)
+        return self._go_back(self._current(thread_id), GoBack(wave, reason, note), by)
+
+    def retry(
+        self, thread_id: str, *, phase: int | None = None, agent: str | None = None, by: str | None = None
+    ) -> Run:
+        """Redo a phase, a task, or a task in a phase, and all later waves, of an open or failed thread."""
+        journal = self._current(thread_id)
+        return self._go_back(journal, steering.retry_target(journal, phase, agent), by)
+
+    def replay(
+        self,
+        thread_id: str,
+        from_checkpoint: str = ids.START,
+        changes: Mapping[str, Any] | None = None,
+        *,
+        new_thread_id: str | None = None,
+        metadata: dict[str, Any] | None = None,
+    ) -> Run:
+        """Fork a what-if from a checkpoint, given by id or name. `changes` sets values of the input by dotted path.
+
+        The original is left as it is. The fork needs its own verdict, and pages nobody until a person approves it.
+        """
+        source = Journal(self.flow, self.saver, thread_id)
+        fit.check_fit(source)
+        start = replay.fork(source, from_checkpoint, changes or {})
+        return snapshot(self._launch(start, new_thread_id, (metadata or {}) | {"replay_of": thread_id}))
+
+    # Recovering
+
+    def resume(self, thread_id: str) -> Run:
+        """Carry on from the last good checkpoint, reopening a failed thread. If a runner is at it, only report."""
+        journal = Journal(self.flow, self.saver, thread_id)
+        thread = journal.thread()
+        if thread.closed and thread.status != "failed":
+            return snapshot(journal)
+        fit.check_fit(journal)
+        if thread.closed:
+            steering.reopen(journal)
+        mended = steering.mend(journal)
+        if thread.closed or mended:
+            self.engine.wake(journal, reopened=thread.closed)
+        else:
+            self.engine.recover(journal, Patience())
+        return snapshot(journal)
+
+    def resume_all(self) -> list[Recovery]:
+        """Reconcile every open thread. Returns the attempts that this took; one thread's trouble stops no other."""
+        recoveries = []
+        for thread_id in dict.fromkeys([*self._threads("active"), *self._threads("awaiting_approval")]):
+            try:
+                recoveries.append(self.reconcile(thread_id))
+            except Exception as error:
+                log.exception("thread not recovered", extra={"thread_id": thread_id, "metric": "ThreadsStuck"})
+                recoveries.append(Recovery(thread_id=thread_id, at=now(), outcome="error", detail=describe(error)))
+        return list(filter(None, recoveries))
+
+    def reconcile(self, thread_id: str) -> Recovery | None:
+        """Resume a thread that nothing is running, or see to the reminder, escalation and expiry of one that waits."""
+        journal = Journal(self.flow, self.saver, thread_id)
+        if journal.thread().closed:
+            return None
+        if ids.START not in journal.entries:
+            starting.fail_if_abandoned(journal)
+            return None
+        if journal.end is None:
+            fit.check_fit(journal)
+        return self.engine.recover(journal, self._automatic)
+
+    def _start(self, input: Any, error: str | None = None) -> Start:
+        return Start(workflow=self.flow.name, input=plain(input), started_at=now(), error=error)
+
+    def _launch(self, start: Start, thread_id: str | None, metadata: dict[str, Any] | None) -> Journal:
+        thread = starting.claim(self.flow, self.saver, start, thread_id, metadata)
+        journal = Journal(self.flow, self.saver, thread.thread_id)
+        if not thread.closed:
+            self.engine.launch(journal)
+        return journal
+
+    def _current(self, thread_id: str) -> Journal:
+        """A thread's journal, once any deadline that has passed has had its effect."""
+        journal = Journal(self.flow, self.saver, thread_id)
+        with suppress(Forbidden):  # a reader may not write verdicts; the reconciler will
+            if (gate := journal.gate()) and gates.conclude(journal, gate):
+                self.engine.wake(journal)
+        return journal
+
+    def _threads(self, status: Status) -> list[str]:
+        threads = ThreadManager(self.saver).walk(status)
+        return [thread.thread_id for thread in threads if thread.workflow == self.flow.name]
+
+    def _vote(self, thread_id: str, **ballot: Any) -> Run:
+        journal = self._current(thread_id)
+        if journal.end is None:
+            fit.check_fit(journal)
+        gate, request = voting.open_request(journal)
+        voting.cast(journal, gate, request, voting.ballot(request, **ballot))
+        if journal.verdict(gate) is not None:
+            self.engine.wake(journal)
+        return snapshot(journal)
+
+    def _go_back(self, journal: Journal, target: GoBack, by: str | None) -> Run:
+        reopened = steering.go_back(journal, target, by)
+        self.engine.wake(journal, reopened=reopened)
+        return snapshot(journal)
