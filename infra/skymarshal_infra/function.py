@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import Duration, RemovalPolicy, Size
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -32,6 +32,7 @@ class Function(lambda_.Function):
         timeout: Duration,
         description: str | None = None,
         memory: int = 512,
+        disk: Size | None = None,
         environment: Mapping[str, str] | None = None,
         code: str | Path | None = None,
         layers: Sequence[lambda_.ILayerVersion] = (),
@@ -52,11 +53,8 @@ class Function(lambda_.Function):
             log_group=group,
             timeout=timeout,
             memory_size=memory,
-            environment={
-                "POWERTOOLS_SERVICE_NAME": "skymarshal",
-                "POWERTOOLS_METRICS_NAMESPACE": "SkyMarshal",
-                **(environment or {}),
-            },
+            ephemeral_storage_size=disk,
+            environment={"POWERTOOLS_SERVICE_NAME": "skymarshal", **(environment or {})},
         )
 
 

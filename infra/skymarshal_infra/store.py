@@ -28,14 +28,16 @@ class CheckpointStore(Construct):
         id: str,
         *,
         ttl_days: int = layout.DEFAULT_TTL_DAYS,
+        payload_threshold: int = layout.DEFAULT_THRESHOLD,
         encryption_key: kms.IKey | None = None,
+        access_logs: s3.IBucket | None = None,
         table_name: str | None = None,
         bucket_name: str | None = None,
     ) -> None:
         super().__init__(scope, id)
         self.table = durable_table(self, "Table", layout.TTL_ATTRIBUTE, encryption_key, table_name)
         self._add_indexes()
-        self.bucket = durable_bucket(self, "Bucket", encryption_key, bucket_name)
+        self.bucket = durable_bucket(self, "Bucket", encryption_key, access_logs, bucket_name)
         self.bucket.add_lifecycle_rule(
             prefix=layout.PAYLOAD_PREFIX, expiration=Duration.days(ttl_days + layout.PAYLOAD_MARGIN_DAYS)
         )
@@ -53,6 +55,7 @@ class CheckpointStore(Construct):
             layout.TABLE_VARIABLE: self.table.table_name,
             layout.BUCKET_VARIABLE: self.bucket.bucket_name,
             layout.TTL_VARIABLE: str(ttl_days),
+            layout.THRESHOLD_VARIABLE: str(payload_threshold),
             layout.SIGNING_KEY_VARIABLE: self.signing_key.key_id,
         }
 
@@ -159,7 +162,9 @@ def durable_table(scope: Construct, id: str, ttl: str, key: kms.IKey | None, nam
     )
 
 
-def durable_bucket(scope: Construct, id: str, key: kms.IKey | None, name: str | None) -> s3.Bucket:
+def durable_bucket(
+    scope: Construct, id: str, key: kms.IKey | None, access_logs: s3.IBucket | None, name: str | None = None
+) -> s3.Bucket:
     """A private, encrypted bucket whose deleted objects can be restored for as long as a table's items can."""
     return s3.Bucket(
         scope,
@@ -170,6 +175,8 @@ def durable_bucket(scope: Construct, id: str, key: kms.IKey | None, name: str | 
         encryption_key=key,
         bucket_key_enabled=True if key else None,
         enforce_ssl=requires_tls(scope),
+        server_access_logs_bucket=access_logs,
+        server_access_logs_prefix=f"{id}/" if access_logs else None,
         versioned=True,
         lifecycle_rules=[
             s3.LifecycleRule(

@@ -1,4 +1,7 @@
-"""One JSON line for each log record, the library's included, with the thread that it belongs to."""
+"""One JSON line for each log record, the library's included, with the thread that it belongs to.
+
+A record with `extra={"metric": name}` is also counted in CloudWatch, so the library needs no metrics code.
+"""
 
 import functools
 import logging
@@ -6,15 +9,25 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from aws_lambda_powertools import Logger
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 Result = TypeVar("Result")
 
+
+class _MetricHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if name := getattr(record, "metric", None):
+            metrics = EphemeralMetrics(namespace="SkyMarshal")
+            metrics.add_metric(name, MetricUnit.Count, getattr(record, "value", 1))
+            metrics.flush_metrics()
+
+
 logger = Logger(utc=True)
 
-_library = logging.getLogger("skymarshal")
-_library.handlers = [logger.registered_handler]
-_library.setLevel(logger.log_level)
-_library.propagate = False  # Lambda's own handler on the root logger would print each line again
+for _source in (logging.getLogger(logger.name), logging.getLogger("skymarshal")):
+    _source.handlers = [logger.registered_handler, _MetricHandler()]
+    _source.setLevel(logger.log_level)
+    _source.propagate = False  # Lambda's own handler on the root logger would print each line again
 
 
 def logged(handler: Callable[[Any, Any], Result]) -> Callable[[Any, Any], Result]:

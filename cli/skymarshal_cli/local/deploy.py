@@ -61,7 +61,10 @@ def _deploy_stack(name: str, template: dict[str, Any], location: str, endpoint: 
         cloudformation.delete_stack(StackName=name)
         stack = _settled(cloudformation, name)
     if stack is None or _deployed_template(cloudformation, name) != template:
-        (cloudformation.update_stack if stack else cloudformation.create_stack)(**request)
+        try:
+            (cloudformation.update_stack if stack else cloudformation.create_stack)(**request)
+        except cloudformation.exceptions.ClientError as error:
+            raise Unavailable(f"{name} did not deploy: {error}") from None
         stack = _settled(cloudformation, name)
         if stack is None or stack["StackStatus"] not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
             raise Unavailable(f"{name} did not deploy: {_first_failure(cloudformation, name)}")

@@ -92,7 +92,7 @@ class Emulator(Endpoint):
 
     def start(self, **variables: str) -> None:
         """Start the emulator, with any further MiniStack settings, and return when it answers."""
-        if _listening(self.port):
+        if port_in_use(self.port):
             raise Refused(f"Port {self.port} is in use. Stop what listens there, or choose another with --port.")
         shutil.rmtree(self.folder / "tmp", ignore_errors=True)
         (self.folder / "tmp").mkdir(parents=True)
@@ -173,7 +173,8 @@ def _running(folder: Path) -> tuple[int, int] | None:
     return None
 
 
-def _listening(port: int) -> bool:
+def port_in_use(port: int) -> bool:
+    """Whether something listens on this loopback port."""
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

@@ -1,0 +1,156 @@
+"""The user's own local deployment: one emulator under SKYMARSHAL_HOME, with one stage on it."""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import msgspec
+
+from skymarshal.checkpoint import layout
+from skymarshal.checkpoint.config import home
+from skymarshal.errors import Refused
+from skymarshal_cli.local.deploy import deploy
+from skymarshal_cli.local.emulator import Emulator, Endpoint, free_port, port_in_use
+
+DEFAULT_PORT = 4566
+
+# The CDK's own template validator takes five seconds to load, and finds nothing that the test suite does not.
+QUICK_CDK = {"CDK_VALIDATION": "false", "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION": "1"}
+
+_VARIABLES = {
+    layout.TABLE_VARIABLE: "CheckpointTableName",
+    layout.BUCKET_VARIABLE: "CheckpointBucketName",
+    layout.SIGNING_KEY_VARIABLE: "SigningKeyId",
+    "OPERATIONS_TABLE_NAME": "OperationsTableName",
+    "EVENT_BUS_NAME": "EventBusName",
+    "STATE_MACHINE_ARN": "StateMachineArn",
+}
+
+
+class _Deployed(msgspec.Struct, frozen=True):
+    """What the running emulator holds."""
+
+    stage: str
+    sources: str
+    outputs: dict[str, str]
+    version: int = 1
+
+
+def up(port: int | None, report: Callable[[str], None]) -> tuple[str, dict[str, str]]:
+    """Start the emulator unless it runs, deploy unless nothing changed, and return its address and the outputs."""
+    _check_tools()
+    stage = os.environ.get("SKYMARSHAL_STAGE") or "dev"
+    with _alone():
+        emulator = Emulator.find(_folder())
+        if emulator and port not in (None, emulator.port):
+            raise Refused(f"The emulator already runs on port {emulator.port}. Run `skymarshal local down` first.")
+        deployed, sources = emulator and _deployed(), _sources_digest()
+        if emulator and deployed and (deployed.stage, deployed.sources) == (stage, sources):
+            return emulator.url, deployed.outputs
+        started = emulator is None
+        emulator = emulator or _start(port, report)
+        try:
+            with tempfile.TemporaryDirectory(dir=_folder()) as assembly:
+                report("Building the stacks")
+                synthesize(Path(assembly), stage, "emulator")
+                report("Deploying them")
+                outputs = deploy(Path(assembly), emulator)
+        except BaseException:
+            if started:
+                emulator.stop()
+            raise
+        (_folder() / "deployed.json").write_bytes(msgspec.json.encode(_Deployed(stage, sources, outputs)))
+        return emulator.url, outputs
+
+
+def environment() -> dict[str, str]:
+    """The variables that point the CLI, the library and the AWS tools at the local deployment."""
+    emulator, deployed = Emulator.find(_folder()), _deployed()
+    if emulator is None or deployed is None:
+        raise Refused("The local stacks are not running. Start them with `skymarshal local up`.")
+    return variables(emulator, deployed.stage, deployed.outputs)
+
+
+def down() -> bool:
+    """Stop the emulator, and say whether it was running."""
+    with _alone():
+        emulator = Emulator.find(_folder())
+        if emulator:
+            emulator.stop()
+        (_folder() / "deployed.json").unlink(missing_ok=True)
+        return emulator is not None
+
+
+def variables(endpoint: Endpoint, stage: str, outputs: dict[str, str]) -> dict[str, str]:
+    """The environment for a stage that is deployed on `endpoint`."""
+    found = {variable: outputs[output] for variable, output in _VARIABLES.items()}
+    return endpoint.environment | {layout.MODE_VARIABLE: "production", "SKYMARSHAL_STAGE": stage} | found
+
+
+def synthesize(assembly: Path, stage: str, target: str) -> None:
+    """Build the stage of ./stages.toml into `assembly`, in a process that takes Node and the CDK with it."""
+    cdk = {
+        "CDK_OUTDIR": str(assembly),
+        "CDK_CONTEXT_JSON": json.dumps({"stage": stage, "skymarshal:target": target}),
+    }
+    command = [sys.executable, "-P", "-m", "skymarshal_infra.stacks.stage"]
+    result = subprocess.run(command, env=os.environ | QUICK_CDK | cdk, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise Refused(f"The stacks could not be built. {result.stderr.strip()}")
+
+
+def _start(port: int | None, report: Callable[[str], None]) -> Emulator:
+    (_folder() / "deployed.json").unlink(missing_ok=True)
+    emulator = Emulator(_folder(), port or (free_port() if port_in_use(DEFAULT_PORT) else DEFAULT_PORT))
+    report(f"Starting the emulator on port {emulator.port}")
+    emulator.start()
+    return emulator
+
+
+def _check_tools() -> None:
+    if not all(find_spec(module) for module in ("ministack", "aws_cdk", "uv")):
+        raise Refused("The local stacks need SkyMarshal's `local` extra. In its checkout: pip install '.[local]'")
+    if not shutil.which("node"):
+        raise Refused("The local stacks need Node.js, which the AWS CDK runs on. Install it from https://nodejs.org.")
+
+
+def _sources_digest() -> str:
+    """Changes whenever the stacks might. Reading the sources takes a moment, and building them takes many seconds."""
+    paths = [Path("stages.toml")]
+    for package in ("skymarshal", "skymarshal_lambdas", "skymarshal_infra"):
+        spec = find_spec(package)
+        for root in (spec and spec.submodule_search_locations) or []:
+            paths += sorted(path for path in Path(root).rglob("*") if "__pycache__" not in path.parts)
+    digest = hashlib.sha256()
+    for path in filter(Path.is_file, paths):
+        digest.update(os.fsencode(path) + path.read_bytes())
+    return digest.hexdigest()
+
+
+def _deployed() -> _Deployed | None:
+    try:
+        return msgspec.json.decode((_folder() / "deployed.json").read_bytes(), type=_Deployed)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    """Wait for any other `up` or `down`."""
+    _folder().mkdir(parents=True, exist_ok=True)
+    with (_folder() / "changing").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _folder() -> Path:
+    return home() / "emulator"
