@@ -106,9 +106,8 @@ def _ties(day: Day, pool: Day) -> Iterator[tuple[str, str]]:
 
 def _reaches(day: Day, pool: Day, facts: Sequence[Fact], flight: Flight) -> bool:
     """Whether a neighbour's flight lands on this day, or one of this day's facts strikes it."""
-    if flight.date < day.date and (airport := pool.airports.get(flight.destination)):
-        if local_time(airport, flight.arrival).date() >= day.date:
-            return True
+    if flight.date <= day.date <= local_time(pool.airports[flight.destination], flight.arrival).date():
+        return True
     return any(_strikes(pool, fact, flight) for fact in facts)
 
 

@@ -142,3 +142,12 @@ def parse_count(text: str) -> int:
     if number < 0 or number > 10**9 or number != int(number):
         raise BadInput(f"{quoted(text)} is not a whole number from 0 to a billion")
     return int(number)
+
+
+def parse_yes(text: str) -> bool:
+    """A truth value as JSON, spreadsheets and people write it."""
+    if (word := text.strip().lower()) in ("true", "yes", "y", "1", "1.0", "x", "t", "wahr", "vrai"):
+        return True
+    if word in ("false", "no", "n", "0", "0.0", "f", "falsch", "faux"):
+        return False
+    raise BadInput(f"{quoted(text)} is neither true nor false")

@@ -1,4 +1,4 @@
-"""On-time data of the US Bureau of Transportation Statistics, read as a schedule: the CRS columns, not what happened."""
+"""On-time data of the US Bureau of Transportation Statistics, read as a schedule from its CRS columns."""
 
 import datetime as dt
 from collections.abc import Callable, Collection, Iterator

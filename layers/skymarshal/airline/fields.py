@@ -1,0 +1,115 @@
+"""Reads the JSON detail of an incoming event, forgiving its spelling and naming the field that is wrong."""
+
+import datetime as dt
+import difflib
+import json
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+from skymarshal.airline.spelling import parse_count, parse_date, parse_moment, plain_name, quoted
+from skymarshal.errors import BadInput
+
+MAX_DETAIL_BYTES = 200 * 1024
+
+Detail = Mapping[str, Any] | bytes | str
+T = TypeVar("T")
+
+
+def load_detail(detail: Detail, list_name: str) -> Mapping[str, Any]:
+    """The detail as an object. A whole event gives its detail, and a bare list goes under `list_name`."""
+    try:
+        encoded = detail if isinstance(detail, bytes | str) else json.dumps(detail, ensure_ascii=False, default=str)
+        if len(encoded if isinstance(encoded, bytes) else encoded.encode()) > MAX_DETAIL_BYTES:
+            raise BadInput("The event is larger than the limit of 200 KB")
+        if not encoded.strip():
+            raise BadInput("The event is empty")
+        loaded = json.loads(encoded.encode() if isinstance(encoded, str) else encoded, object_pairs_hook=_object)
+    except BadInput:
+        raise
+    except UnicodeError:
+        raise BadInput("The event is not valid Unicode text: save it as UTF-8") from None
+    except RecursionError:
+        raise BadInput("The event is nested too deeply") from None
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"The event is not valid JSON: {error}") from None
+    if isinstance(loaded, list):
+        return {list_name: loaded}
+    if not isinstance(loaded, dict):
+        raise BadInput("The event must be a JSON object")
+    enveloped = "detailtype" in map(plain_name, loaded) and (inner := loaded.get("detail", loaded.get("Detail")))
+    return load_detail(inner, list_name) if enveloped else loaded
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    seen: dict[str, Any] = {}
+    for name, value in pairs:
+        if seen.setdefault(plain_name(name), value) != value:
+            raise BadInput(f"The event gives {quoted(name)} twice, with different values")
+    return dict(pairs)
+
+
+class Fields:
+    """An object's fields, in any case. Unknown ones are the sender's own business, unless they look misspelt."""
+
+    def __init__(self, source: object, known: Collection[str], aliases: Mapping[str, str]) -> None:
+        if not isinstance(source, Mapping):
+            raise BadInput(f"Expected a JSON object, not {quoted(source)}")
+        names = {plain_name(name): name for name in known} | {plain_name(old): new for old, new in aliases.items()}
+        self._values: dict[str, Any] = {}
+        strangers = []
+        for written, value in source.items():
+            if (name := names.get(plain_name(written))) is None:
+                strangers.append(written)
+            elif value is not None and str(value).strip() and self._values.setdefault(name, value) != value:
+                raise BadInput(f"'{name}' is given twice, with different values")
+        for written in strangers:
+            close = difflib.get_close_matches(plain_name(written)[:40], names, n=1, cutoff=0.8)
+            if close and names[close[0]] not in self._values:
+                raise BadInput(f"Unknown field {quoted(written)}: did you mean '{names[close[0]]}'?")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def inherit(self, outer: "Fields", *names: str) -> None:
+        self._values = {name: outer._values[name] for name in names if name in outer} | self._values
+
+    def objects(self, name: str) -> list[Any]:
+        value = self._values.get(name, [])
+        return value if isinstance(value, list) else [value]
+
+    def get(self, name: str, parse: Callable[[str], T]) -> T | None:
+        if name not in self._values:
+            return None
+        value = self._values[name]
+        if isinstance(value, list | dict):
+            raise BadInput(f"'{name}' must be a single value, not {quoted(value)}")
+        try:
+            str(value).encode()
+            return parse(str(value).strip())
+        except UnicodeError:
+            raise BadInput(f"'{name}' is not valid Unicode text") from None
+        except BadInput as problem:
+            raise BadInput(f"'{name}': {problem}") from None
+
+    def need(self, name: str, parse: Callable[[str], T]) -> T:
+        if (value := self.get(name, parse)) is None:
+            raise BadInput(f"'{name}' is missing")
+        return value
+
+    def text(self, name: str, most: int = 200) -> str | None:
+        value = self.get(name, str)
+        if value and len(value) > most:
+            raise BadInput(f"'{name}' is longer than the limit of {most:,} characters")
+        return value
+
+    def code(self, name: str) -> str | None:
+        return (self.text(name) or "").upper() or None
+
+    def count(self, name: str) -> int | None:
+        return self.get(name, parse_count)
+
+    def date(self, name: str) -> dt.date | None:
+        return self.get(name, parse_date)
+
+    def moment(self, name: str) -> dt.datetime | None:
+        return self.get(name, parse_moment)

@@ -1,0 +1,61 @@
+"""Finds the flight, tail, crew member or airport that a person means, or says what the day has instead."""
+
+import datetime as dt
+import difflib
+import re
+from collections.abc import Collection
+
+from skymarshal.airline.model import Day, Flight
+from skymarshal.airline.schedule import local_time
+from skymarshal.airline.spelling import flight_number, listed, plain_name, quoted
+from skymarshal.errors import BadInput, NotFound
+
+
+def find_flight(day: Day, name: str, date: dt.date | None = None, origin: str | None = None) -> Flight:
+    """The one leg with this id or number. The number may lack its carrier, and `date` is by default the day's."""
+    if name in day.flights:
+        return day.flights[name]
+    number, date = flight_number(name), date or day.date
+    flights = [flight for flight in day.flights.values() if flight.date == date]
+    legs = [flight for flight in flights if flight.number == number or plain_name(flight.id) == plain_name(name)]
+    legs = legs or [f for f in flights if re.fullmatch(rf"([A-Z]{{2,3}}|[A-Z]\d|\d[A-Z]){re.escape(number)}", f.number)]
+    if not legs:
+        raise NotFound(f"There is no flight {quoted(name)} on {date}{_hint(number, {f.number for f in flights})}")
+    chosen = [leg for leg in legs if origin is None or leg.origin == origin.upper()]
+    if len(chosen) == 1:
+        return chosen[0]
+    choices = listed(_leg(day, leg) for leg in sorted(chosen or legs, key=lambda leg: leg.scheduled_departure))
+    if not chosen:
+        raise NotFound(f"{legs[0].number} does not leave from {quoted(origin)} on {date}. It flies {choices}")
+    how = "'origin'" if len({leg.origin for leg in chosen}) == len(chosen) else f"its id, such as {chosen[0].id}"
+    raise BadInput(f"{chosen[0].number} has {len(chosen)} legs on {date}: {choices}. Choose one by {how}")
+
+
+def find_tail(day: Day, name: str) -> str:
+    return _find(day, "aircraft", name, day.aircraft)
+
+
+def find_crew(day: Day, name: str) -> str:
+    if not day.crew:
+        raise NotFound(f"There is no crew member {quoted(name)} on {day.date}: the day has no crew data")
+    return _find(day, "crew member", name, day.crew)
+
+
+def find_airport(day: Day, name: str) -> str:
+    return _find(day, "airport", name, day.airports)
+
+
+def _find(day: Day, kind: str, name: str, names: Collection[str]) -> str:
+    matches = [name] if name in names else [each for each in names if plain_name(each) == plain_name(name)]
+    if len(matches) != 1:
+        raise NotFound(f"There is no {kind} {quoted(name)} on {day.date}{_hint(name.upper(), names)}")
+    return matches[0]
+
+
+def _hint(name: str, names: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, sorted(names), n=3, cutoff=0.75)
+    return f". The closest: {listed(close)}" if close else ""
+
+
+def _leg(day: Day, leg: Flight) -> str:
+    return f"{leg.origin}-{leg.destination} at {local_time(day.airports[leg.origin], leg.scheduled_departure):%H:%M}"

@@ -1,0 +1,30 @@
+"""The detail of a `Disruption Reported` event: from JSON to a typed report, to facts of a day, and back."""
+
+from skymarshal.airline.reports.facts import describe, report_date, resolve, start_of, to_detail
+from skymarshal.airline.reports.parsing import MAX_PROMPT_CHARACTERS, parse_report
+from skymarshal.airline.reports.records import (
+    AircraftOutReport,
+    CancellationReport,
+    CapacityReport,
+    CrewOutReport,
+    DelayReport,
+    Disruption,
+    Report,
+)
+
+__all__ = [
+    "MAX_PROMPT_CHARACTERS",
+    "AircraftOutReport",
+    "CancellationReport",
+    "CapacityReport",
+    "CrewOutReport",
+    "DelayReport",
+    "Disruption",
+    "Report",
+    "describe",
+    "parse_report",
+    "report_date",
+    "resolve",
+    "start_of",
+    "to_detail",
+]
