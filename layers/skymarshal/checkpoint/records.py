@@ -25,6 +25,7 @@ DAY = 86_400
 MAX_HEAD_BYTES = 128 * 2**10
 _MAX_ITEM_BYTES = 400 * 2**10  # DynamoDB's limit. Every back end keeps to it, so that threads can move between them
 _ITEM_OVERHEAD = 200
+_BODY_BUDGET = 64 * 2**20
 
 
 class Content(Struct, array_like=True, frozen=True):
@@ -187,7 +188,8 @@ class Records:
         """Both partitions of a thread, oldest first."""
         entries: list[Entry] = []
         for protected in (False, True):
-            rows = self._backend.by_key(partition_of(thread_id, protected), bodies=bodies)
+            partition = partition_of(thread_id, protected)
+            rows = _within_budget(self._backend.by_key(partition, bodies=bodies, page_size=200 if bodies else None))
             entries += map(self._entry, rows) if expired else self.live(rows)
         return sorted(entries, key=position)
 
@@ -252,6 +254,14 @@ class Records:
             head, entry = None, _damaged(thread_id, row, protected, str(error))
         entry.__dict__["stored"] = Stored(self._backend, row, head)
         return entry
+
+
+def _within_budget(rows: Iterable[Row]) -> Iterable[Row]:
+    """Past the budget a row gives up its body, which is fetched again if it is wanted."""
+    held = 0
+    for row in rows:
+        held += len(row.body or b"")
+        yield row if held <= _BODY_BUDGET else replace(row, body=None)
 
 
 _decode_head = msgspec.msgpack.Decoder(Head).decode

@@ -46,7 +46,7 @@ def prune_thread(store: Store, thread: Thread, given: Retention | None = None) -
         return []
     if stored.thread.seal:
         seals.seal_thread(store, stored.thread, entries, list_records=False)
-    if stored.thread.seal or not stored.thread.pruned:
-        store.threads.change(stored, lambda thread: replace(thread, pruned=True))
+    if not stored.thread.pruned:
+        store.threads.change(stored, lambda thread: replace(thread, pruned=True), renew=False)
     store.records.delete(entries)
     return entries

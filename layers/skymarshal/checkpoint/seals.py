@@ -1,11 +1,12 @@
 """Seals: signed lists of what a thread held when it closed, each chained to the one before."""
 
 import base64
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from skymarshal.checkpoint import values
 from skymarshal.checkpoint.errors import CheckpointConflict, CorruptCheckpoint
@@ -34,7 +35,8 @@ class Statement(Struct, frozen=True, forbid_unknown_fields=True):
     version: int
     thread_id: str
     number: int
-    previous: str | None
+    previous: Sealed | None
+    sealed_at: int
     status: str
     workflow: str | None
     error: str | None
@@ -43,12 +45,20 @@ class Statement(Struct, frozen=True, forbid_unknown_fields=True):
     records: list[Sealed]
     pruned: list[str]
 
+    @property
+    def id(self) -> str:
+        return f"{NAME}-{self.number}"
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return {"status": self.status}
+
     def message(self) -> bytes:
         return _SIGNED_AS + values.pack(self)
 
 
 class Seal(Struct, frozen=True, forbid_unknown_fields=True):
-    """A seal record's state. The signature covers the record's own time as well."""
+    """A seal record's state."""
 
     statement: Statement
     signature: str
@@ -86,21 +96,24 @@ def seal_thread(store: Store, thread: Thread, pruned: Collection[Entry] = (), *,
         entries = store.records.everything(thread.thread_id)
         last = max(filter(is_seal, entries), key=number_of, default=None)
         records = [entry for entry in entries if not is_seal(entry)] if list_records else []
-        statement = _statement(thread, records, pruned, last)
+        statement = _statement(thread, records, pruned, last, store.next_micros(entries[-1:]))
         if last and _says_the_same(last, statement):
             return last.digest
         try:
-            return _write(store, statement, entries[-1:])
+            return _write(store, statement)
         except CheckpointConflict:
             continue  # a twin took this number, and may have said it all
 
 
-def _statement(thread: Thread, records: list[Entry], pruned: Collection[Entry], last: Entry | None) -> Statement:
+def _statement(
+    thread: Thread, records: list[Entry], pruned: Collection[Entry], last: Entry | None, now: int
+) -> Statement:
     return Statement(
         version=1,
         thread_id=thread.thread_id,
         number=number_of(last) + 1 if last else 1,
-        previous=last.digest if last else None,
+        previous=_sealed(last) if last else None,
+        sealed_at=now,
         status=thread.status,
         workflow=thread.workflow,
         error=thread.error,
@@ -122,12 +135,13 @@ def _says_the_same(last: Entry, statement: Statement) -> bool:
         seal = parse(last.open().state)
     except CorruptCheckpoint:
         return False
-    chain = {"number": statement.number, "previous": statement.previous}
-    return seal is not None and msgspec.structs.replace(seal.statement, **chain) == statement
+    chain = {"number": statement.number, "previous": statement.previous, "sealed_at": statement.sealed_at}
+    return seal is not None and replace(seal.statement, **chain) == statement
 
 
-def _write(store: Store, statement: Statement, parents: Sequence[Entry]) -> str:
+def _write(store: Store, statement: Statement) -> str:
     seal = Seal(statement, base64.b64encode(store.signer.sign(statement.message())).decode())
     state = msgspec.json.decode(msgspec.json.encode(seal))
-    key, metadata = f"{NAME}-{statement.number}", {"status": statement.status}
-    return store.write_once(store.draft(statement.thread_id, key, state, metadata, NAME, parents, True), state).digest
+    draft = store.draft(statement.thread_id, statement.id, state, statement.metadata, NAME, (), True)
+    draft = replace(draft, content=replace(draft.content, micros=statement.sealed_at))
+    return store.write_once(draft, state).digest

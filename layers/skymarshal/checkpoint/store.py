@@ -57,7 +57,7 @@ class Store:
         encoded = values.encode(state)
         content = Content(
             "" if name in (None, checkpoint_id) else name or "",
-            self._next_micros(parents),
+            self.next_micros(parents),
             values.encode_metadata(metadata),
             parent_links(thread_id, parents),
             hashlib.sha256(encoded).digest(),
@@ -73,7 +73,7 @@ class Store:
             raise CheckpointConflict(stored)
         return stored
 
-    def _next_micros(self, parents: Sequence[CheckpointHeader]) -> int:
+    def next_micros(self, parents: Sequence[CheckpointHeader]) -> int:
         """Later than this writer's last checkpoint and than every parent, whatever the clock does."""
         after_parents = to_micros(max(parent.timestamp for parent in parents)) + 1 if parents else 0
         with self._mutex:

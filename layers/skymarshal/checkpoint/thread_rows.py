@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 KEY = "thread"
 _SLACK = 3600  # a thread's record outlives its checkpoints by up to this long, so saves rarely need to renew it
 _MAX_REMEMBERED = 10_000
+_SWEEP_EVERY = 86_400
 
 
 class StoredThread(Struct, frozen=True):
@@ -44,6 +45,7 @@ class ThreadRows:
     def __init__(self, backend: Backend, clock: Callable[[], float], ttl: float) -> None:
         self._backend, self._clock, self._ttl = backend, clock, ttl
         self._seen: dict[str, tuple[float, Thread | None]] = {}  # until when a save need not touch the record
+        self._next_sweep = 0.0
 
     def now(self) -> datetime:
         return from_micros(int(self._clock() * 10**6))
@@ -77,6 +79,9 @@ class ThreadRows:
             pruned=False,
         )
         stored = self.insert(StoredThread(thread, stamp, stamp, self._expiry()))
+        if stored.origin == stamp and self._clock() >= self._next_sweep:  # a store that grows also sheds
+            self._next_sweep = self._clock() + _SWEEP_EVERY
+            self._backend.sweep(self._clock())
         return stored, stored.origin == stamp
 
     def insert(self, new: StoredThread) -> StoredThread:

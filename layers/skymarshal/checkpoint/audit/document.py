@@ -1,0 +1,93 @@
+"""The shape of a JSON export. It loses nothing, so each record's digest can be worked out again from it."""
+
+import base64
+import hashlib
+from datetime import datetime
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from skymarshal.checkpoint import values
+from skymarshal.checkpoint.history import Filter
+from skymarshal.checkpoint.model import Parent, Thread, to_micros
+from skymarshal.checkpoint.records import Content, parent_links
+
+FORMAT = "skymarshal-export"
+VERSION = 1
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
+    id: str
+    name: str
+    timestamp: datetime
+    protected: bool
+    digest: str
+    parents: tuple[Parent, ...]
+    metadata: dict[str, Any]
+    state: Any
+
+    def true_digest(self, thread_id: str) -> str:
+        """The digest of what the record says, whatever digest it claims."""
+        content = Content(
+            "" if self.name == self.id else self.name or "\0",
+            to_micros(self.timestamp),
+            from_json(self.metadata),
+            parent_links(thread_id, self.parents),
+            hashlib.sha256(from_json(self.state)).digest(),
+        )
+        return content.digest(thread_id, self.id, self.protected)
+
+
+class Named(Struct, frozen=True):
+    """As much of a record as it takes to say which one is wrong. An export writes a corrupt record as just this."""
+
+    id: str = "?"
+    protected: bool = False
+    corrupt: str | None = None
+
+
+class Marker(Struct):
+    format: str = ""
+    version: int = 0
+
+
+class Export(Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = VERSION
+    exported_at: datetime
+    thread_id: str
+    thread: Thread | None
+    filter: Filter
+    gaps: tuple[str, ...]
+    checkpoints: list[Raw]
+    seals: list[Raw]
+
+
+def to_json(encoded: bytes | bytearray) -> Any:
+    """Stored msgpack as a tree that JSON can hold: the same tags, and one more for bytes."""
+    return _tag_bytes(values.unpack(encoded))
+
+
+def from_json(tree: Any) -> bytes:
+    return values.pack(_untag_bytes(tree))
+
+
+def _tag_bytes(tree: Any) -> Any:
+    if type(tree) is dict:
+        return {key: _tag_bytes(item) for key, item in tree.items()}
+    if type(tree) is list:
+        return [_tag_bytes(item) for item in tree]
+    return {values.BYTES_TAG: base64.b64encode(tree).decode()} if type(tree) is bytes else tree
+
+
+def _untag_bytes(tree: Any) -> Any:
+    if type(tree) is list:
+        return [_untag_bytes(item) for item in tree]
+    if type(tree) is not dict:
+        return tree
+    if tree.keys() != {values.BYTES_TAG}:
+        return {key: _untag_bytes(item) for key, item in tree.items()}
+    data = base64.b64decode(tree[values.BYTES_TAG])
+    if base64.b64encode(data).decode() != tree[values.BYTES_TAG]:  # base64 has spare bits, and skips stray characters
+        raise ValueError("not the base64 that was exported")
+    return data

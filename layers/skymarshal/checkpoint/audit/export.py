@@ -1,0 +1,112 @@
+"""Writing a thread as JSON, one record at a time."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from skymarshal.checkpoint import history, seals, values
+from skymarshal.checkpoint.audit.document import Export, Named, Record, to_json
+from skymarshal.checkpoint.errors import CorruptCheckpoint, ThreadNotFound
+from skymarshal.checkpoint.history import Filter
+from skymarshal.checkpoint.model import Thread, check_id
+from skymarshal.checkpoint.records import Entry
+from skymarshal.checkpoint.saver import CheckpointSaver, Label
+from skymarshal.errors import BadInput
+
+Destination = str | os.PathLike[str] | IO[bytes]
+
+
+class Snapshot(Struct, frozen=True):
+    """A thread as it stood when it was read. `thread` is None if its own record is gone or corrupt."""
+
+    thread: Thread | None
+    checkpoints: list[Entry]
+    seals: list[Entry]
+    gaps: tuple[str, ...]
+
+
+def export_json(
+    saver: CheckpointSaver, thread_id: str, to: Destination, *, phase: Label = None, agent: Label = None
+) -> int:
+    """Write the thread, with full states and its seals, to a path or a binary file. Returns how many checkpoints."""
+    wanted = Filter.of(phase, agent)
+    snapshot = read_snapshot(saver, thread_id, wanted)
+    thread = snapshot.thread and replace(snapshot.thread, metadata=to_json(values.encode(snapshot.thread.metadata)))
+    opening = Export(
+        exported_at=saver.store.threads.now(),
+        thread_id=thread_id,
+        thread=thread,
+        filter=wanted,
+        gaps=snapshot.gaps,
+        checkpoints=[],
+        seals=[],
+    )
+    with writing(to) as file:
+        file.write(msgspec.json.encode(opening).removesuffix(b',"checkpoints":[],"seals":[]}'))
+        _write_records(file, b"checkpoints", snapshot.checkpoints)
+        _write_records(file, b"seals", snapshot.seals)
+        file.write(b"}\n")
+    return len(snapshot.checkpoints)
+
+
+def read_snapshot(saver: CheckpointSaver, thread_id: str, wanted: Filter) -> Snapshot:
+    check_id("thread id", thread_id)
+    saver.flush(thread_id)
+    try:  # the thread comes first: if it is closed, the seal that it names is then among the records
+        stored, exists = saver.store.threads.get(thread_id), False
+    except CorruptCheckpoint:
+        stored, exists = None, True
+    entries = saver.store.records.everything(thread_id, bodies=True)
+    if not (stored or exists or entries):
+        raise ThreadNotFound(thread_id)
+    return Snapshot(
+        stored.thread if stored else None,
+        [entry for entry in entries if not seals.is_seal(entry) and wanted.keeps(entry)],
+        [entry for entry in entries if seals.is_seal(entry)],
+        history.gaps(saver.store, thread_id, entries),
+    )
+
+
+@contextmanager
+def writing(to: Destination) -> Iterator[IO[bytes]]:
+    """A file at a path appears whole or not at all."""
+    if not isinstance(to, str | os.PathLike):
+        yield to
+        return
+    path = Path(to).resolve()
+    special = Path(to).exists() and not Path(to).is_file()  # /dev/stdout, say, which must not be replaced
+    draft = Path(to) if special else path.with_name(f".export-{secrets.token_hex(8)}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        if not special:
+            draft.replace(path)
+    except OSError as error:
+        raise BadInput(f"Cannot write {to}: {error.strerror}.") from error
+    finally:
+        if not special and draft.exists():
+            draft.unlink()
+
+
+def _write_records(file: IO[bytes], key: bytes, entries: Iterable[Entry]) -> None:
+    file.write(b',\n"%s":[' % key)
+    for index, entry in enumerate(entries):
+        file.write(b",\n" if index else b"\n")
+        file.write(msgspec.json.encode(_record(entry)))
+    file.write(b"\n]")
+
+
+def _record(entry: Entry) -> Record | Named:
+    try:
+        state = to_json(entry.encoded())
+    except CorruptCheckpoint as error:
+        return Named(entry.id, entry.protected, error.reason)
+    metadata = to_json(values.encode(entry.metadata))
+    return Record(entry.id, entry.name, entry.timestamp, entry.protected, entry.digest, entry.parents, metadata, state)

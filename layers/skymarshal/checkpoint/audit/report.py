@@ -1,0 +1,101 @@
+"""Writing a thread as a Markdown report, for people. Users' text is escaped, so that it stays text."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+
+from skymarshal.checkpoint import values
+from skymarshal.checkpoint.audit.document import to_json
+from skymarshal.checkpoint.audit.export import Destination, Snapshot, read_snapshot, writing
+from skymarshal.checkpoint.errors import CorruptCheckpoint
+from skymarshal.checkpoint.history import Filter
+from skymarshal.checkpoint.records import Entry
+from skymarshal.checkpoint.saver import CheckpointSaver, Label
+
+MAX_SHOWN = 6000  # characters of one state
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_COLUMNS = ("phase", "agent", "status")
+
+
+def export_markdown(
+    saver: CheckpointSaver, thread_id: str, to: Destination, *, phase: Label = None, agent: Label = None
+) -> int:
+    """Write a readable report to a path or a binary file. Long states are cut short. Returns how many checkpoints."""
+    wanted = Filter.of(phase, agent)
+    snapshot = read_snapshot(saver, thread_id, wanted)
+    with writing(to) as file:
+        for part in (_summary(thread_id, snapshot, wanted), _timeline(snapshot), _details(snapshot)):
+            file.writelines(f"{line}\n".encode() for line in part)
+    return len(snapshot.checkpoints)
+
+
+def _summary(thread_id: str, snapshot: Snapshot, wanted: Filter) -> Iterator[str]:
+    yield f"# Thread {_text(thread_id)}\n"
+    if thread := snapshot.thread:
+        facts = {
+            "Status": thread.status,
+            "Workflow": thread.workflow,
+            "Error": thread.error,
+            "Created (UTC)": _time(thread.created_at),
+            "Last changed (UTC)": _time(thread.updated_at),
+            "Seal": thread.seal or "none yet",
+        }
+        yield from (f"- **{name}:** {_text(value)}" for name, value in facts.items() if value)
+    yield from (f"- **Only {key}:** {_text(value)}" for key, value in msgspec.to_builtins(wanted).items())
+    yield from (f"- **Gap:** {_text(gap)}" for gap in snapshot.gaps)
+    if thread and thread.metadata:
+        yield "\n" + _code(values.encode(thread.metadata))
+    yield "\nThis report is for reading. The JSON export holds every state in full, and can be verified."
+
+
+def _timeline(snapshot: Snapshot) -> Iterator[str]:
+    yield "\n## Timeline\n"
+    yield "| # | Time (UTC) | Checkpoint | Phase | Agent | Status |\n|--:|---|---|---|---|---|"
+    for number, entry in enumerate(snapshot.checkpoints, 1):
+        labels = (_text(entry.metadata.get(column)) for column in _COLUMNS)
+        yield f"| {' | '.join([str(number), _time(entry.timestamp), _text(entry.name), *labels])} |"
+
+
+def _details(snapshot: Snapshot) -> Iterator[str]:
+    yield "\n## Checkpoints"
+    for number, entry in enumerate(snapshot.checkpoints, 1):
+        yield f"\n### {number}. {_text(entry.name)}\n"
+        yield from _checkpoint(entry)
+
+
+def _checkpoint(entry: Entry) -> Iterator[str]:
+    yield f"- **Id:** {_text(entry.id)}{' (approval record)' if entry.protected else ''}"
+    yield f"- **Digest:** {entry.digest or 'unknown'}"
+    if entry.parents:
+        yield f"- **Made from:** {', '.join(_text(parent.id) for parent in entry.parents)}"
+    details = ((key, value) for key, value in entry.metadata.items() if key not in _COLUMNS and value is not None)
+    yield from (f"- **{_text(key)}:** {_text(value)}" for key, value in details)
+    try:
+        yield "\n" + _code(entry.encoded())
+    except CorruptCheckpoint as error:
+        yield f"\n**This record is corrupt:** {_text(error.reason)}."
+
+
+def _code(encoded: bytes | bytearray) -> str:
+    compact = msgspec.json.encode(to_json(encoded))
+    text = (msgspec.json.format(compact) if len(compact) < 2**20 else compact[: 4 * MAX_SHOWN]).decode(errors="ignore")
+    shown = _visible(text[:MAX_SHOWN])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
+    cut = f"\n\nCut short: the whole is {len(compact):,} bytes of JSON." if len(text) > MAX_SHOWN else ""
+    return f"{fence}json\n{shown}\n{fence}{cut}"
+
+
+def _text(value: object) -> str:
+    return "" if value is None else _MARKUP.sub(r"\\\g<0>", _visible(" ".join(str(value).split())))
+
+
+def _visible(text: str) -> str:
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _time(moment: datetime) -> str:
+    return moment.replace(tzinfo=None).isoformat(" ", "milliseconds")

@@ -1,0 +1,216 @@
+"""Judging a thread's records against its seals, wherever the records came from."""
+
+import base64
+import binascii
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from skymarshal.checkpoint import seals, signing
+from skymarshal.checkpoint.history import Filter
+from skymarshal.checkpoint.model import Thread, to_micros
+from skymarshal.checkpoint.seals import Sealed, Statement
+
+Kind = Literal["changed", "removed", "added", "untrusted"]
+Key = tuple[str, bool]
+
+
+class Problem(Struct, frozen=True):
+    """One thing that is wrong. `record` is the checkpoint's or the seal's id, or "thread" for the thread's own."""
+
+    kind: Kind
+    record: str
+    message: str
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    """`ok` means closed, sealed by the trusted key, and without problems.
+
+    `checked` counts the records that match a seal. `unsealed` were written after the last seal and prove nothing.
+    `lost` were sealed and have since expired or been pruned. `left_out` were sealed, and a filtered export omits them.
+    """
+
+    thread_id: str
+    ok: bool
+    sealed: bool
+    seal: str | None
+    summary: str
+    checked: int
+    problems: list[Problem]
+    unsealed: list[str]
+    lost: list[str]
+    left_out: list[str]
+
+
+class Found(Struct, frozen=True):
+    """A record as it was found. `digest` is that of its content; `fault` says why it has none."""
+
+    id: str
+    protected: bool
+    digest: str = ""
+    micros: int = 0
+    fault: str | None = None
+    seal: tuple[str, dict[str, Any], bool, Any] | None = None  # of a seal: name, metadata, has parents, state
+
+    @property
+    def key(self) -> Key:
+        return self.id, self.protected
+
+
+class Evidence(Struct, frozen=True):
+    """`as_of` is when the records were read, in seconds: what had expired by then is excused."""
+
+    thread_id: str
+    thread: Thread | None
+    records: Sequence[Found]
+    seals: Sequence[Found]
+    filter: Filter
+    as_of: float
+
+
+def judge(evidence: Evidence, public_key: str | bytes) -> Verification:
+    statements, problems = _trusted_statements(evidence, public_key)
+    listed = {(each.id, each.protected): each for statement in statements.values() for each in statement.records}
+    lost, left_out, removed = _missing(evidence, list(statements.values()))
+    problems += [*_thread_problems(evidence, statements), *_changed(evidence, list(statements.values())), *removed]
+    unsealed, added = _unlisted(
+        evidence.records, listed, max((each.through for each in statements.values()), default=0)
+    )
+    problems = list(dict.fromkeys(problems + added))
+    sealed = bool(evidence.thread and evidence.thread.closed and evidence.thread.seal in statements)
+    checked = sum(found.key in listed and listed[found.key].digest == found.digest != "" for found in evidence.records)
+    return Verification(
+        thread_id=evidence.thread_id,
+        ok=sealed and not problems,
+        sealed=sealed,
+        seal=evidence.thread.seal if evidence.thread and sealed else None,
+        summary=_summary(evidence.thread_id, sealed, checked, problems, unsealed, lost, left_out),
+        checked=checked,
+        problems=problems,
+        unsealed=unsealed,
+        lost=lost,
+        left_out=left_out,
+    )
+
+
+def _trusted_statements(evidence: Evidence, public_key: str | bytes) -> tuple[dict[str, Statement], list[Problem]]:
+    """What each good seal says, by the seal's digest, and what is wrong with the others."""
+    key, statements, problems = signing.load_public_key(public_key), {}, []
+    for found in evidence.seals:
+        seal = seals.parse(found.seal[3]) if found.seal else None
+        if seal is None or not _is_as_stated(found, seal.statement, evidence.thread_id):
+            problems.append(
+                _problem("changed", found.id, f"was changed: {found.fault or 'it is not as it was signed'}")
+            )
+        elif signing.is_signed_by(key, seal.statement.message(), _signature(seal.signature)):
+            statements[found.digest] = seal.statement
+        else:
+            problems.append(_problem("untrusted", found.id, "was changed, or was not signed by the trusted key"))
+    return statements, problems
+
+
+def _is_as_stated(found: Found, statement: Statement, thread_id: str) -> bool:
+    stated = (statement.thread_id, statement.id, True, statement.sealed_at, (seals.NAME, statement.metadata, False))
+    return stated == (thread_id, found.id, found.protected, found.micros, found.seal and found.seal[:3])
+
+
+def _signature(text: str) -> bytes:
+    try:
+        signature = base64.b64decode(text, validate=True)
+    except (binascii.Error, ValueError):
+        return b""
+    return signature if base64.b64encode(signature).decode() == text else b""
+
+
+def _thread_problems(evidence: Evidence, statements: dict[str, Statement]) -> Iterator[Problem]:
+    thread = evidence.thread
+    if thread is None:
+        yield Problem("removed", "thread", "The thread's own record is missing or corrupt.")
+    elif statement := statements.get(thread.seal or ""):
+        said = (statement.thread_id, statement.workflow, statement.created_at)
+        same_thread = said == (thread.thread_id, thread.workflow, to_micros(thread.created_at))
+        reopened = statement.status == "failed" and not thread.closed
+        if not same_thread or not (reopened or (statement.status, statement.error) == (thread.status, thread.error)):
+            yield Problem("changed", "thread", f"The thread's own record is not as {statement.id!r} signed it.")
+    elif (thread.closed or thread.seal) and len(statements) == len(evidence.seals):
+        yield Problem("removed", seals.NAME, "The seal that the thread was closed with was removed or replaced.")
+
+
+def _changed(evidence: Evidence, statements: list[Statement]) -> Iterator[Problem]:
+    present = {found.key: found for found in [*evidence.records, *evidence.seals]}
+    yield from (_problem("changed", each.id, f"was changed: {each.fault}") for each in evidence.records if each.fault)
+    for sealed in _vouched_for(statements):
+        found = present.get((sealed.id, sealed.protected))
+        if found and not found.fault and found.digest != sealed.digest:
+            yield _problem("changed", found.id, "was changed: it does not have the digest that was sealed")
+    seen: set[Key] = set()
+    previous = 0
+    for found in evidence.records:
+        if found.key in seen:
+            yield _problem("added", found.id, "appears more than once")
+        elif not found.fault and found.micros < previous:
+            yield _problem("changed", found.id, "is out of order")
+        seen.add(found.key)
+        previous = previous if found.fault else found.micros
+
+
+def _missing(evidence: Evidence, statements: list[Statement]) -> tuple[list[str], list[str], list[Problem]]:
+    """Sealed records that are not there: lost for a reason that a seal gives, left out by the filter, or removed."""
+    present = {found.key for found in [*evidence.records, *evidence.seals]}
+    pruned = {digest for statement in statements for digest in statement.pruned}
+    lost, left_out, removed = [], [], []
+    for key, sealed in {(each.id, each.protected): each for each in _vouched_for(statements)}.items():
+        if key in present:
+            continue
+        if sealed.digest in pruned or sealed.expires <= evidence.as_of:
+            lost.append(sealed.id)
+        elif evidence.filter.allows(sealed.phase, sealed.agent) or (sealed.protected and seals.is_seal_id(sealed.id)):
+            removed.append(_problem("removed", sealed.id, "was sealed and has been removed"))
+        else:
+            left_out.append(sealed.id)
+    return lost, left_out, removed
+
+
+def _unlisted(records: Sequence[Found], listed: dict[Key, Sealed], through: int) -> tuple[list[str], list[Problem]]:
+    """Records that no seal lists: those that follow every sealed one, and those that were slipped in among them."""
+    last_sealed = max((index for index, found in enumerate(records) if found.key in listed), default=-1)
+    unsealed, added = [], []
+    for index, found in enumerate(records):
+        if found.key in listed:
+            continue
+        if index < last_sealed or 0 < found.micros <= through:
+            added.append(_problem("added", found.id, "was added: it stands among sealed records, and no seal lists it"))
+        else:
+            unsealed.append(found.id)
+    return unsealed, added
+
+
+def _vouched_for(statements: list[Statement]) -> Iterator[Sealed]:
+    for statement in statements:
+        yield from statement.records
+        if statement.previous:
+            yield statement.previous
+
+
+def _problem(kind: Kind, record: str, what: str) -> Problem:
+    return Problem(kind, record, f"Record {record!r} {what}.")
+
+
+def _summary(
+    thread_id: str,
+    sealed: bool,
+    checked: int,
+    problems: list[Problem],
+    unsealed: list[str],
+    lost: list[str],
+    left_out: list[str],
+) -> str:
+    if problems:
+        more = f" There are {len(problems)} problems in all." if len(problems) > 1 else ""
+        return f"Thread {thread_id!r} does not verify. {problems[0].message}{more}"
+    if not sealed:
+        return f"Thread {thread_id!r} is still open, so no seal vouches for it yet. Its records match their digests."
+    notes = {"written after the seal": unsealed, "expired or pruned": lost, "left out by the filter": left_out}
+    counts = "".join(f" Records {note}: {len(ids)}." for note, ids in notes.items() if ids)
+    return f"Thread {thread_id!r} verifies. Records that match its seal: {checked}.{counts}"

@@ -1,0 +1,91 @@
+"""Checking a stored thread, or an export with no store at hand, against a key that the verifier trusts."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import msgspec
+
+from skymarshal.checkpoint import seals
+from skymarshal.checkpoint.audit import document
+from skymarshal.checkpoint.audit.export import read_snapshot
+from skymarshal.checkpoint.audit.verdict import Evidence, Found, Verification, judge
+from skymarshal.checkpoint.errors import CorruptCheckpoint, NewerFormat
+from skymarshal.checkpoint.history import Filter
+from skymarshal.checkpoint.model import to_micros
+from skymarshal.checkpoint.records import Entry
+from skymarshal.checkpoint.saver import CheckpointSaver
+from skymarshal.errors import BadInput, NotFound
+
+_UNREADABLE = (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError)
+
+
+def verify_thread(saver: CheckpointSaver, thread_id: str, public_key: str | bytes | None = None) -> Verification:
+    """Read every record of the thread and check it against its seals. The key, as PEM, defaults to the saver's own."""
+    snapshot = read_snapshot(saver, thread_id, Filter())
+    as_of = saver.store.clock()
+    records, found_seals = ([_stored(entry) for entry in part] for part in (snapshot.checkpoints, snapshot.seals))
+    evidence = Evidence(thread_id, snapshot.thread, records, found_seals, Filter(), as_of)
+    return judge(evidence, saver.public_key() if public_key is None else public_key)
+
+
+def verify_export(source: str | os.PathLike[str] | bytes, public_key: str | bytes) -> Verification:
+    """Check a JSON export, given as a path or as its bytes. The key, as PEM, must not come from whoever gave you it."""
+    export = _read_export(source)
+    records = [_exported(raw, export.thread_id, is_seal=False) for raw in export.checkpoints]
+    found_seals = [_exported(raw, export.thread_id, is_seal=True) for raw in export.seals]
+    as_of = min(to_micros(export.exported_at) / 10**6, time.time())  # the file's word cannot make a record expire early
+    wanted = Filter(export.filter.phase, export.filter.agent)
+    return judge(Evidence(export.thread_id, export.thread, records, found_seals, wanted, as_of), public_key)
+
+
+def _stored(entry: Entry) -> Found:
+    try:
+        if seals.is_seal(entry):
+            seal = (entry.name, entry.metadata, bool(entry.parents), entry.open().state)
+        else:
+            seal, _ = None, entry.encoded()
+    except CorruptCheckpoint as error:
+        return Found(entry.id, entry.protected, fault=error.reason)
+    return Found(entry.id, entry.protected, entry.digest, to_micros(entry.timestamp), seal=seal)
+
+
+def _exported(raw: msgspec.Raw, thread_id: str, *, is_seal: bool) -> Found:
+    try:
+        record = msgspec.json.decode(raw, type=document.Record)
+        digest = record.true_digest(thread_id)
+    except _UNREADABLE as error:
+        named = _name_of(raw)
+        fault = "it was corrupt when it was exported" if named.corrupt else f"it cannot be read ({str(error)!r:.100})"
+        return Found(named.id, named.protected, fault=fault)
+    if digest != record.digest:
+        return Found(record.id, record.protected, fault="its content does not match its digest")
+    seal = (record.name, record.metadata, bool(record.parents), record.state) if is_seal else None
+    return Found(record.id, record.protected, digest, to_micros(record.timestamp), seal=seal)
+
+
+def _name_of(raw: msgspec.Raw) -> document.Named:
+    try:
+        return msgspec.json.decode(raw, type=document.Named)
+    except _UNREADABLE:
+        return document.Named()
+
+
+def _read_export(source: str | os.PathLike[str] | bytes) -> document.Export:
+    name = "That" if isinstance(source, bytes) else os.fspath(source)
+    try:
+        data = source if isinstance(source, bytes) else Path(source).read_bytes()
+    except OSError as error:
+        raise NotFound(f"Cannot read {name}: {error.strerror}.") from error
+    try:
+        if (encoding := json.detect_encoding(data)) != "utf-8":  # PowerShell redirects output as UTF-16
+            data = data.decode(encoding).encode()
+        marker = msgspec.json.decode(data, type=document.Marker)
+        if marker.format != document.FORMAT:
+            raise ValueError(f'it has no "format": "{document.FORMAT}"')
+        if marker.version > document.VERSION:
+            raise NewerFormat(f"{name} is an export of version {marker.version}. Upgrade SkyMarshal to verify it.")
+        return msgspec.json.decode(data, type=document.Export)
+    except _UNREADABLE as error:
+        raise BadInput(f"{name} is not a whole JSON export of a thread: {error}.") from error
