@@ -24,6 +24,7 @@ class Situation(Record, frozen=True, kw_only=True):
     facts: tuple[Fact, ...]
     now: dt.datetime  # flights that left before this cannot change
     directives: tuple[Directive, ...] = ()
+    decision_minutes: int = 0  # a person needs time to decide, so a plan should not part from doing nothing sooner
 
     @property
     def all_facts(self) -> tuple[Fact, ...]:
