@@ -49,7 +49,12 @@ def whole(day: Day, others: Sequence[Day]) -> Day:
         }
         for name in ON_FLIGHTS
     }
-    joined = with_named(replace(day, flights=flights, approved=pool.approved, updated=pool.updated, **riding), pool)
+    held = set(flights).union(*riding.values())
+    marks: dict[str, Any] = {
+        name: {key: mark for key, mark in getattr(pool, name).items() if key.partition("/")[2] in held}
+        for name in ("approved", "updated")
+    }
+    joined = with_named(replace(day, flights=flights, **riding, **marks), pool)
     return replace(joined, facts=_facts_of(joined, pool))
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, TextIO
 
 from msgspec import Struct
 
@@ -74,7 +74,7 @@ class File(Struct, frozen=True):
         return PurePosixPath(self.member).name if self.member else self.path.name
 
     @contextmanager
-    def open(self) -> Iterator[io.TextIOWrapper]:
+    def open(self) -> Iterator[TextIO]:
         if self.size > MAX_FILE_BYTES:
             raise BadInput(f"{self.name} is larger than the limit of 2 GB for an import file")
         try:
@@ -187,7 +187,7 @@ class Table:
         return (match for _, row in self.rows(Problems()) for index in indexes if (match := like(row[index].strip())))
 
 
-def _lines(text: io.TextIOWrapper, file: File) -> Iterator[str]:
+def _lines(text: TextIO, file: File) -> Iterator[str]:
     while line := text.readline(_LONGEST_LINE):
         if len(line) == _LONGEST_LINE:
             raise BadInput(f"{file.name} has a line longer than the limit of 1 MB, so it is not a CSV file")

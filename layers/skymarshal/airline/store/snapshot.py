@@ -1,0 +1,108 @@
+"""The store's contents at one version, and the entries that would follow from changing them."""
+
+import datetime as dt
+import hashlib
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from skymarshal.airline.facts import FlightCancelled, FlightDelay
+from skymarshal.airline.midnight import ONE_DAY, whole
+from skymarshal.airline.model import Day
+from skymarshal.airline.spelling import listed
+from skymarshal.airline.store.backend import Backend
+from skymarshal.airline.store.source import DaySource
+from skymarshal.airline.store.stored import Entry, Index, Patch, decode, difference, encode
+from skymarshal.errors import NotFound
+
+MAX_PATCHES = 16  # a longer chain is folded into one patch, which bounds the reads of a day
+
+
+class Values:
+    """Stored days and patches. A key is the digest of its value, so both are safe to cache and to write twice."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.day = lru_cache(maxsize=6)(lambda key: decode(backend.get(key), Day))
+        self.patch = lru_cache(maxsize=6 * MAX_PATCHES)(lambda key: decode(backend.get(key), Patch))
+
+    def save(self, value: Day | Patch, expires_at: int) -> str:
+        encoded = encode(value)
+        decode(encoded, type(value))  # what could not be read back must never become the head
+        key = f"value#{expires_at}#{hashlib.sha256(encoded).hexdigest()[:32]}"
+        self._backend.put(key, encoded, expires_at)
+        return key
+
+
+class Snapshot:
+    def __init__(self, index: Index, values: Values, source: DaySource | None, keep_until: int) -> None:
+        self.index = index
+        self.dates = sorted(source.dates() if source else (date for date, e in index.entries.items() if e.base))
+        self._values = values
+        self._source = source
+        self._keep_until = keep_until
+        self._bases: dict[dt.date, Day] = {}
+
+    def own(self, date: dt.date) -> Day:
+        """The records that are stored under `date`, without its neighbours'."""
+        if date not in self.dates:
+            held = f"There is data for {_spans(self.dates)}" if self.dates else "Import some first"
+            raise NotFound(f"There is no operational data for {date}. {held}")
+        day = self._base(date)
+        for key in self._entry(date).patches:
+            day = self._values.patch(key).applied_to(day)
+        return day
+
+    def around(self, date: dt.date) -> dict[dt.date, Day]:
+        """The day, then its neighbours, then any other day with a fact that lasts until it."""
+        reaching = [other for other, e in self.index.entries.items() if e.reach and e.reach[0] <= date <= e.reach[1]]
+        others = [other for other in (date - ONE_DAY, date + ONE_DAY, *reaching) if other in self.dates]
+        return {each: self.own(each) for each in dict.fromkeys([date, *others])}
+
+    def joined(self, days: dict[dt.date, Day]) -> Day:
+        """The first of `days` as callers see it."""
+        day, *others = days.values()
+        return replace(whole(day, others), version=max(self._entry(date).version for date in days))
+
+    def patched(self, day: Day) -> Entry:
+        """Save how `day` differs from what is stored under its date."""
+        entry, stored = self._entry(day.date), self.own(day.date)
+        if day == stored:
+            return entry
+        before, kept = (stored, entry.patches) if len(entry.patches) < MAX_PATCHES else (self._base(day.date), ())
+        key = self._values.save(difference(before, day), entry.expires_at)
+        return replace(entry, patches=(*kept, key), reach=_reach(day))
+
+    def rebased(self, day: Day) -> Entry:
+        """Save `day` whole, in place of what is stored under its date."""
+        expires_at = self._expiry(day.date)
+        return Entry(base=self._values.save(day, expires_at), expires_at=expires_at, reach=_reach(day))
+
+    def _entry(self, date: dt.date) -> Entry:
+        return self.index.entries.get(date) or Entry(expires_at=self._expiry(date))
+
+    def _expiry(self, date: dt.date) -> int:
+        ahead = max(date - dt.datetime.now(dt.UTC).date(), dt.timedelta())
+        return self._keep_until + int(ahead.total_seconds())
+
+    def _base(self, date: dt.date) -> Day:
+        if self._source is None:
+            return self._values.day(self._entry(date).base)
+        if date not in self._bases:  # an airline's own data may move at any time, so it is read once
+            self._bases[date] = self._source.day(date)
+        return self._bases[date]
+
+
+def _reach(day: Day) -> tuple[dt.date, dt.date] | None:
+    facts = [fact for facts in day.facts.values() for fact in facts]
+    periods = [(fact.start, fact.end) for fact in facts if not isinstance(fact, FlightDelay | FlightCancelled)]
+    if not periods:
+        return None
+    return min(start for start, _ in periods).date() - ONE_DAY, max(end for _, end in periods).date() + ONE_DAY
+
+
+def _spans(dates: list[dt.date]) -> str:
+    """Sorted dates, the latest first, with each unbroken run as a range."""
+    firsts = [date for date in dates if date - ONE_DAY not in dates]
+    lasts = [date for date in dates if date + ONE_DAY not in dates]
+    return listed(reversed([f"{a}" if a == b else f"{a} to {b}" for a, b in zip(firsts, lasts, strict=True)]))

@@ -1,0 +1,121 @@
+"""Operational days as a series of immutable versions."""
+
+import datetime as dt
+import hashlib
+import random
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from skymarshal.airline.model import Day
+from skymarshal.airline.store.backend import HEAD, Backend, MemoryBackend
+from skymarshal.airline.store.dynamodb import DynamoBackend
+from skymarshal.airline.store.snapshot import Snapshot, Values
+from skymarshal.airline.store.source import DaySource
+from skymarshal.airline.store.sqlite import SqliteBackend
+from skymarshal.airline.store.stored import Entry, Index, decode, difference, encode, routed
+from skymarshal.errors import NotFound, Unavailable
+
+KEEP_DAYS = 400
+
+_MAX_RACES = 500  # each lost race is another writer's commit, so this bounds the writers at once
+
+
+class DayStore:
+    """Every date shares one head, so that a change across midnight, or an import of a month, is one transaction.
+
+    With a `source`, days are read from it, and the store holds only what was changed here: the reported facts.
+    A day is dropped `keep_days` after its import or its date, whichever is later.
+    """
+
+    def __init__(self, backend: Backend, source: DaySource | None = None, keep_days: int = KEEP_DAYS) -> None:
+        self.source = source
+        self._backend = backend
+        self._values = Values(backend)
+        self._keep_seconds = keep_days * 86400
+
+    @classmethod
+    def in_memory(cls, source: DaySource | None = None) -> Self:
+        return cls(MemoryBackend(), source)
+
+    @classmethod
+    def in_folder(cls, home: Path, source: DaySource | None = None) -> Self:
+        """A store in the SQLite file `operations.db` of that folder."""
+        return cls(SqliteBackend(home / "operations.db"), source)
+
+    @classmethod
+    def on_dynamodb(cls, table: str, source: DaySource | None = None) -> Self:
+        """A store in a table with the string keys `PK` and `SK`, and the time-to-live attribute `expires_at`."""
+        return cls(DynamoBackend(table), source)
+
+    def dates(self) -> list[dt.date]:
+        """The dates held, in order."""
+        return self._snapshot().dates
+
+    def day(self, date: dt.date, version: int | None = None) -> Day:
+        """The day now, or as it was at `version`, with whatever crosses its midnights."""
+        snapshot = self._snapshot(version)
+        return snapshot.joined(snapshot.around(date))
+
+    def noted(self, date: dt.date, key: str) -> int | None:
+        """The version that the change under `key` made, if it has been made."""
+        return self._noted(_note(date, key))
+
+    def change(self, date: dt.date, key: str, edit: Callable[[Day], Day]) -> int:
+        """Commit `edit(day)` at most once for `key`, and return the version that it made.
+
+        `edit` returns a new day and leaves the one it is given as it is. It is called again on the new head after a
+        lost race, and may raise to refuse.
+        """
+
+        def entries(snapshot: Snapshot) -> dict[dt.date, Entry]:
+            days = snapshot.around(date)
+            day = snapshot.joined(days)
+            changed = {date: days[date]} | routed(difference(day, edit(day)), days)
+            return {each: snapshot.patched(day) for each, day in changed.items()}
+
+        return self.transact(date, key, entries)
+
+    def transact(self, date: dt.date, key: str, build: Callable[[Snapshot], Mapping[dt.date, Entry]]) -> int:
+        """Move the head to the entries that `build` makes, and note `key`, at once. For this package's own use."""
+        note = _note(date, key)
+        for race in range(_MAX_RACES):
+            # The head is read before the note: a twin that commits after this moves the head, and we lose to it.
+            snapshot = self._snapshot()
+            if (version := self._noted(note)) is not None:
+                return version
+            version = snapshot.index.version + 1
+            entries = {each: replace(entry, version=version) for each, entry in build(snapshot).items()}
+            if self._commit(Index(version=version, entries=snapshot.index.entries | entries), note):
+                return version
+            time.sleep(random.uniform(0, min(0.5, 0.01 * 2**race)))
+        raise Unavailable("The operational data keeps changing, and this change could not get a turn")
+
+    def _commit(self, index: Index, note: str) -> bool:
+        head, expires_at = encode(index), max(entry.expires_at for entry in index.entries.values())
+        records = {f"version#{index.version}": head, note: encode(index.version)}
+        try:
+            return self._backend.commit(index.version, head, records, expires_at)
+        except Unavailable:
+            if self._noted(note) is None:
+                raise
+            return False  # it landed, and only the reply was lost: the next round finds the note
+
+    def _noted(self, note: str) -> int | None:
+        encoded = self._backend.get(note)
+        return None if encoded is None else decode(encoded, int)
+
+    def _snapshot(self, version: int | None = None) -> Snapshot:
+        encoded = self._backend.get(HEAD if version is None else f"version#{version}")
+        if encoded is None and version:
+            raise NotFound(f"The operational data has no version {version}")
+        index, now = decode(encoded, Index) if encoded else Index(), int(time.time())
+        live = {date: entry for date, entry in index.entries.items() if entry.expires_at > now}
+        return Snapshot(replace(index, entries=live), self._values, self.source, now + self._keep_seconds)
+
+
+def _note(date: dt.date, key: str) -> str:
+    return f"note#{date}#{hashlib.sha256(key.encode(errors='backslashreplace')).hexdigest()}"

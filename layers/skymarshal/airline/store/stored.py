@@ -1,0 +1,103 @@
+"""What the store writes: an index of dates, whole days as imported, and patches on top of them."""
+
+import datetime as dt
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from skymarshal.airline.midnight import KEYED
+from skymarshal.airline.model import Day, Record
+from skymarshal.errors import SkyMarshalError
+
+FORMAT = 1
+
+_WHOLE = tuple(name for name in Day.__struct_fields__ if name not in (*KEYED, "date", "version"))
+
+T = TypeVar("T")
+
+
+class CorruptData(SkyMarshalError):
+    """Stored operational data is missing, damaged or of a later format."""
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    """One date's records. `base` and `patches` are the keys of stored values."""
+
+    base: str | None = None  # None where an airline's own source has the day
+    patches: tuple[str, ...] = ()
+    version: int = 0
+    expires_at: int
+    reach: tuple[dt.date, dt.date] | None = None  # the first and last date that its facts may touch
+
+
+class Index(Record, frozen=True, kw_only=True):
+    version: int = 0
+    entries: dict[dt.date, Entry] = msgspec.field(default_factory=dict)
+
+
+class Patch(Record, frozen=True, kw_only=True):
+    """A difference between two days. `values` holds the new keyed records and the fields named in `replaced`."""
+
+    values: Day
+    removed: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
+    replaced: tuple[str, ...] = ()
+
+    def applied_to(self, day: Day) -> Day:
+        fields = {name: getattr(self.values, name) for name in self.replaced}
+        for name in KEYED:
+            if getattr(self.values, name) or name in self.removed:
+                fields[name] = getattr(day, name) | getattr(self.values, name)
+                for key in self.removed.get(name, ()):
+                    fields[name].pop(key, None)
+        return replace(day, **fields)
+
+
+def difference(old: Day, new: Day) -> Patch:
+    replaced = tuple(name for name in _WHOLE if getattr(old, name) != getattr(new, name))
+    values: dict[str, Any] = {name: getattr(new, name) for name in replaced}
+    removed = {}
+    for name in KEYED:
+        before, after = getattr(old, name), getattr(new, name)
+        values[name] = {key: record for key, record in after.items() if before.get(key) != record}
+        if gone := tuple(key for key in before if key not in after):
+            removed[name] = gone
+    return Patch(values=Day(date=old.date, **values), removed=removed, replaced=replaced)
+
+
+def routed(patch: Patch, days: Mapping[dt.date, Day]) -> dict[dt.date, Day]:
+    """The days after a patch to the first one's joined view. A record changes in the day that holds it."""
+    home = patch.values.date
+    fields: dict[dt.date, dict[str, Any]] = {date: {} for date in days}
+    fields[home] = {name: getattr(patch.values, name) for name in patch.replaced}
+    for name in KEYED:
+        changes = getattr(patch.values, name) | dict.fromkeys(patch.removed.get(name, ()))
+        for key, record in changes.items():
+            holder = next((date for date, day in days.items() if key in getattr(day, name)), home)
+            if name not in fields[holder]:
+                fields[holder][name] = dict(getattr(days[holder], name))
+            if record is None:
+                del fields[holder][name][key]
+            else:
+                fields[holder][name][key] = record
+    return {date: replace(days[date], **changed) for date, changed in fields.items() if changed}
+
+
+def encode(value: object) -> bytes:
+    import zstandard  # kept off the start-up path
+
+    return bytes([FORMAT]) + zstandard.ZstdCompressor(write_checksum=True).compress(msgspec.msgpack.encode(value))
+
+
+def decode(encoded: bytes | None, kind: type[T]) -> T:
+    import zstandard
+
+    if not encoded:
+        raise CorruptData("A part of the stored operational data is missing")
+    if encoded[0] != FORMAT:
+        raise CorruptData(f"The operational data has format {encoded[0]}, and this release reads format {FORMAT}")
+    try:
+        return msgspec.msgpack.decode(zstandard.ZstdDecompressor().decompress(encoded[1:]), type=kind)
+    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        raise CorruptData(f"The operational data is damaged: {error}") from error

@@ -1,0 +1,199 @@
+"""What every back end of the operational data store must do."""
+
+import datetime as dt
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from msgspec.structs import replace
+
+from skymarshal.airline.facts import AircraftOut, FlightDelay
+from skymarshal.airline.plan import Plan
+from skymarshal.airline.sample import sample_day
+from skymarshal.airline.store import DayStore, apply_plan, clear_facts, import_days, record_facts
+from skymarshal.airline.store.snapshot import MAX_PATCHES
+from skymarshal.errors import NotFound, Refused, Unavailable
+from tests.support.day_stores import backend  # noqa: F401
+from tests.support.days import DATE, aircraft, at, day, flight
+
+TOMORROW = DATE + dt.timedelta(days=1)
+TODAY = day(flight("SM1", "FRA", "LHR", "08:00", "09:30"), aircraft("SPARE", location="FRA"))
+LATE = (FlightDelay(flight="SM1", minutes=30),)
+
+
+class Wrapped:
+    """A back end whose `put` or `commit` a test can replace."""
+
+    def __init__(self, real, **replaced):
+        self.__dict__.update({"get": real.get, "put": real.put, "commit": real.commit} | replaced)
+
+
+@pytest.fixture
+def store(backend):  # noqa: F811
+    store = DayStore(backend)
+    import_days(store, [TODAY])
+    return store
+
+
+@pytest.fixture
+def real(backend, store):  # noqa: F811
+    """The back end under `store`."""
+    return backend
+
+
+def test_a_day_comes_back_as_imported(real):
+    sample = sample_day(dt.date(2026, 7, 1))
+    version = import_days(DayStore(real), [sample])
+
+    stored = DayStore(real).day(sample.date)
+
+    assert stored == replace(sample, version=version, as_of=stored.as_of)
+    assert dt.datetime.now(dt.UTC) - stored.as_of < dt.timedelta(minutes=5)
+    assert DayStore(real).dates() == [DATE, sample.date]
+
+
+def test_a_missing_day_names_the_dates_held(store):
+    import_days(store, [replace(TODAY, date=DATE + dt.timedelta(days=days)) for days in (5, 6, 7)])
+    with pytest.raises(NotFound, match=r"for 2026-03-11\. There is data for 2026-03-15 to 2026-03-17, 2026-03-10$"):
+        store.day(TOMORROW)
+    with pytest.raises(NotFound, match="no version 99"):
+        store.day(DATE, 99)
+
+
+def test_versions_never_change_however_long_the_series(store, real):
+    versions = [record_facts(store, DATE, f"r{number}", LATE) for number in range(MAX_PATCHES + 3)]
+    clear_facts(store, DATE, "r0")
+
+    other = DayStore(real)
+    assert [len(other.day(DATE, version).facts) for version in versions] == list(range(1, MAX_PATCHES + 4))
+    assert other.day(DATE, versions[3]).version == versions[3]
+    assert set(other.day(DATE).facts) == {f"r{number}" for number in range(1, MAX_PATCHES + 3)}
+
+
+def test_a_key_changes_the_day_once(store, real):
+    key = "a#b/'\x00\N{AIRPLANE}" * 500
+    assert store.noted(DATE, key) is None
+    version = store.change(DATE, key, lambda day: replace(day, ends=at("23:00")))
+
+    assert DayStore(real).change(DATE, key, lambda day: pytest.fail("edited twice")) == version
+    assert store.noted(DATE, key) == version
+    assert store.day(DATE).ends == at("23:00")
+    assert store.noted(TOMORROW, key) is None
+
+
+def test_an_edit_that_refuses_writes_nothing(store):
+    def refuse(day):
+        raise Refused("no")
+
+    before = store.day(DATE)
+    with pytest.raises(Refused):
+        apply_plan(store, DATE, "t1", Plan(flights=(replace(TODAY.flights["SM1"], cancelled=True),)), check=refuse)
+    assert store.day(DATE) == before
+    assert store.noted(DATE, "t1") is None
+
+
+def test_the_loser_of_a_race_edits_the_new_head(store, real):
+    seen = []
+
+    def edit(day):
+        seen.append(set(day.facts))
+        record_facts(DayStore(real), DATE, "rival", LATE)
+        return replace(day, ends=at("23:00"))
+
+    store.change(DATE, "mine", edit)
+
+    assert seen == [set(), {"rival"}]
+    assert (store.day(DATE).ends, set(store.day(DATE).facts)) == (at("23:00"), {"rival"})
+
+
+def test_many_writers_and_their_twins_each_get_through_once(store, real):
+    start = threading.Barrier(24)
+
+    def add_a_seat(number):
+        def edit(day):
+            seats = {"economy": day.aircraft["SPARE"].seats["economy"] + 1}
+            return replace(day, aircraft=day.aircraft | {"SPARE": replace(day.aircraft["SPARE"], seats=seats)})
+
+        start.wait()
+        return DayStore(real).change(DATE, f"writer {number % 20}", edit)
+
+    with ThreadPoolExecutor(24) as pool:
+        versions = list(pool.map(add_a_seat, range(24)))
+
+    assert sorted(versions[:20]) == list(range(2, 22))
+    assert versions[20:] == versions[:4]
+    assert store.day(DATE).aircraft["SPARE"].seats == {"economy": 200}
+
+
+@pytest.mark.parametrize("reply", ["an error", "a failed condition"])
+def test_a_lost_reply_is_not_a_clash(store, real, reply):
+    def commit(*arguments):
+        real.commit(*arguments)
+        if reply == "an error":
+            raise Unavailable("timed out")
+        return real.commit(*arguments)
+
+    checks = []
+    version = apply_plan(DayStore(Wrapped(real, commit=commit)), DATE, "t1", Plan(), check=checks.append)
+
+    assert (version, len(checks), store.day(DATE).version) == (2, 1, 2)
+
+
+@pytest.mark.parametrize("failing", ["put", "commit"])
+def test_an_import_that_is_cut_off_changes_no_date(store, real, failing):
+    calls = []
+
+    def fail(*arguments):
+        calls.append(arguments)
+        if failing == "commit" or len(calls) == 2:
+            raise Unavailable("cut off")
+        real.put(*arguments)
+
+    before, other = store.day(DATE), day(flight("SM9", "FRA", "VIE", "08:00", "09:30"))
+    with pytest.raises(Unavailable):
+        import_days(DayStore(Wrapped(real, **{failing: fail})), [other, replace(other, date=TOMORROW)])
+
+    assert (store.dates(), store.day(DATE)) == ([DATE], before)
+
+
+def test_a_day_larger_than_an_item_and_a_page(store, real):
+    noise = random.Random(1)
+    fleet = [aircraft(f"T{number}", model=noise.randbytes(5000).hex()) for number in range(300)]
+    big = day(*TODAY.flights.values(), *fleet)
+
+    import_days(store, [big])
+
+    assert DayStore(real).day(DATE).aircraft == big.aircraft
+
+
+def test_an_airlines_own_source_is_only_read_and_its_facts_are_kept(backend):  # noqa: F811
+    class Source:
+        current = TODAY
+
+        def dates(self):
+            return [DATE]
+
+        def day(self, date):
+            return self.current
+
+    source, out = Source(), (AircraftOut(tail="A", start=at("07:00"), end=at("12:00")),)
+    record_facts(DayStore(backend, source), DATE, "r1", out)
+    source.current = day(flight("SM1", "FRA", "LHR", "08:00", "09:30", departure=at("08:10")))
+
+    store = DayStore(backend, source)
+    assert store.day(DATE) == replace(source.current, facts={"r1": out}, version=1)
+    assert store.dates() == [DATE]
+    with pytest.raises(Refused, match="own source"):
+        import_days(store, [TODAY])
+    with pytest.raises(NotFound, match="2026-03-10"):
+        store.day(TOMORROW)
+
+
+def test_an_expired_day_is_gone_even_before_it_is_deleted(store, real):
+    old = dt.date(2008, 5, 20)
+    import_days(DayStore(real, keep_days=-1), [replace(TODAY, date=old)])
+    record_facts(store, DATE, "r1", LATE)
+
+    assert store.dates() == [DATE]
+    assert store.day(DATE).facts == {"r1": LATE}
