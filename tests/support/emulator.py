@@ -8,9 +8,8 @@ from unittest import mock
 import pytest
 
 from skymarshal import aws
-from skymarshal_cli.local.deploy import deploy
+from skymarshal_cli.local.deploy import QUICK_CDK, deploy
 from skymarshal_cli.local.emulator import Emulator, free_port
-from skymarshal_cli.local.stack import QUICK_CDK
 
 os.environ.update(QUICK_CDK)
 

@@ -12,6 +12,9 @@ from skymarshal.aws import error_code
 from skymarshal.errors import Unavailable
 from skymarshal_cli.local.emulator import ACCOUNT, REGION, Endpoint
 
+# The CDK's own template validator takes five seconds to load, and the test suite checks the templates already.
+QUICK_CDK = {"CDK_VALIDATION": "false"}
+
 _BOOTSTRAP_VERSION = "/cdk-bootstrap/hnb659fds/version"
 
 

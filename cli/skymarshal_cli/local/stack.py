@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,14 +18,12 @@ import msgspec
 
 from skymarshal.checkpoint import layout
 from skymarshal.checkpoint.config import home
+from skymarshal.disruption import deployment
 from skymarshal.errors import Refused
-from skymarshal_cli.local.deploy import deploy
+from skymarshal_cli.local.deploy import QUICK_CDK, deploy
 from skymarshal_cli.local.emulator import Emulator, Endpoint, free_port, port_in_use
 
 DEFAULT_PORT = 4566
-
-# The CDK's own template validator takes five seconds to load, and finds nothing that the test suite does not.
-QUICK_CDK = {"CDK_VALIDATION": "false", "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION": "1"}
 
 _VARIABLES = {
     layout.TABLE_VARIABLE: "CheckpointTableName",
@@ -48,12 +47,12 @@ class _Deployed(msgspec.Struct, frozen=True):
 def up(port: int | None, report: Callable[[str], None]) -> tuple[str, dict[str, str]]:
     """Start the emulator unless it runs, deploy unless nothing changed, and return its address and the outputs."""
     _check_tools()
-    stage = os.environ.get("SKYMARSHAL_STAGE") or "dev"
+    stage = deployment.stage(os.environ)
     with _alone():
         emulator = Emulator.find(_folder())
         if emulator and port not in (None, emulator.port):
             raise Refused(f"The emulator already runs on port {emulator.port}. Run `skymarshal local down` first.")
-        deployed, sources = emulator and _deployed(), _sources_digest()
+        deployed, sources = emulator and _deployed(), _sources_digest(stage)
         if emulator and deployed and (deployed.stage, deployed.sources) == (stage, sources):
             return emulator.url, deployed.outputs
         started = emulator is None
@@ -93,7 +92,7 @@ def down() -> bool:
 def variables(endpoint: Endpoint, stage: str, outputs: dict[str, str]) -> dict[str, str]:
     """The environment for a stage that is deployed on `endpoint`."""
     found = {variable: outputs[output] for variable, output in _VARIABLES.items()}
-    return endpoint.environment | {layout.MODE_VARIABLE: "production", "SKYMARSHAL_STAGE": stage} | found
+    return endpoint.environment | {layout.MODE_VARIABLE: "production", deployment.STAGE_VARIABLE: stage} | found
 
 
 def synthesize(assembly: Path, stage: str, target: str) -> None:
@@ -105,7 +104,8 @@ def synthesize(assembly: Path, stage: str, target: str) -> None:
     command = [sys.executable, "-P", "-m", "skymarshal_infra.stacks.stage"]
     result = subprocess.run(command, env=os.environ | QUICK_CDK | cdk, capture_output=True, text=True, check=False)
     if result.returncode:
-        raise Refused(f"The stacks could not be built. {result.stderr.strip()}")
+        said = [line for line in result.stderr.splitlines() if not line.startswith("b'!!")]  # Node's end-of-life banner
+        raise Refused("The stacks could not be built. " + "\n".join(said).strip())
 
 
 def _start(port: int | None, report: Callable[[str], None]) -> Emulator:
@@ -123,13 +123,15 @@ def _check_tools() -> None:
         raise Refused("The local stacks need Node.js, which the AWS CDK runs on. Install it from https://nodejs.org.")
 
 
-def _sources_digest() -> str:
+def _sources_digest(stage: str) -> str:
     """Changes whenever the stacks might. Reading the sources takes a moment, and building them takes many seconds."""
-    paths = [Path("stages.toml")]
+    stages, roots = Path("stages.toml"), []
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # building the stacks will say what is wrong
+        roots.append(Path(tomllib.loads(stages.read_text("utf-8-sig"))[stage]["code"]))
     for package in ("skymarshal", "skymarshal_lambdas", "skymarshal_infra"):
         spec = find_spec(package)
-        for root in (spec and spec.submodule_search_locations) or []:
-            paths += sorted(path for path in Path(root).rglob("*") if "__pycache__" not in path.parts)
+        roots += map(Path, (spec and spec.submodule_search_locations) or [])
+    paths = [stages, *sorted(path for root in roots for path in root.rglob("*") if "__pycache__" not in path.parts)]
     digest = hashlib.sha256()
     for path in filter(Path.is_file, paths):
         digest.update(os.fsencode(path) + path.read_bytes())

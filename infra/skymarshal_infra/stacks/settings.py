@@ -1,0 +1,104 @@
+"""Everything that can differ between stages, read from stages.toml and checked before anything is built."""
+
+import codecs
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+from skymarshal.checkpoint import layout
+from skymarshal.disruption.settings import Settings
+from skymarshal.errors import BadInput, NotFound
+
+Account = Annotated[str, Meta(pattern=r"^\d{12}$")]
+Recipient = Annotated[str, Meta(pattern=r"^([^@\s]+@[^@\s]+|https://\S+)$")]
+TableName = Annotated[str, Meta(pattern=r"^[\w.-]{3,255}$")]
+
+_STAGE_NAME = re.compile(r"[a-z][a-z0-9-]{0,19}")
+_SETTINGS_BYTES = 2000  # what the other variables leave of Lambda's 4 KB
+
+
+class Recipients(Struct, frozen=True, forbid_unknown_fields=True):
+    """The e-mail addresses and HTTPS endpoints that receive each kind of notice."""
+
+    approvals: tuple[Recipient, ...] = ()
+    escalations: tuple[Recipient, ...] = ()
+    alarms: tuple[Recipient, ...] = ()
+
+
+class StageSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """One stage. docs/deploying.md explains each field."""
+
+    account: Account | None = None
+    region: Annotated[str, Meta(pattern=r"^[a-z]{2,4}(-[a-z]+)+-\d+$")] | None = None
+
+    checkpoint_table_name: TableName | None = None
+    checkpoint_bucket_name: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$")] | None = None
+    operations_table_name: TableName | None = None
+    ttl_days: Annotated[int, Meta(ge=1, le=3650)] = layout.DEFAULT_TTL_DAYS
+    s3_threshold_kb: Annotated[int, Meta(ge=1, le=layout.DEFAULT_THRESHOLD >> 10)] = layout.DEFAULT_THRESHOLD >> 10
+
+    model_id: Annotated[str, Meta(pattern=r"^[\w.:/-]+$")] | None = None
+    knowledge_base_id: Annotated[str, Meta(pattern=r"^[0-9A-Za-z]{10}$")] | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=40)] = 7
+    disruption: dict[str, Any] = field(default_factory=dict)
+    code: str | None = None
+    source_policies: tuple[Annotated[str, Meta(pattern=r"^arn:[\w-]+:iam::\w+:policy/\S+$")], ...] = ()
+
+    notify: Recipients = Recipients()
+    console_url: Annotated[str, Meta(pattern=r"^https://\S+$", max_length=200)] | None = None
+    api: bool = True
+
+    bus_accounts: tuple[Account, ...] = ()
+    customer_key: bool | Annotated[str, Meta(pattern=r"^arn:[\w-]+:kms:[\w-]+:\d{12}:key/\S+$")] = False
+    permissions_boundary: Annotated[str, Meta(min_length=1)] | None = None
+    log_retention_days: Literal[7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653] = 90
+    tags: dict[Annotated[str, Meta(min_length=1, max_length=128)], Annotated[str, Meta(max_length=256)]] = field(
+        default_factory=dict
+    )
+
+    def __post_init__(self) -> None:
+        try:
+            source = msgspec.json.decode(self.disruption_json, type=Settings).operations_source
+        except msgspec.ValidationError as error:
+            raise ValueError(f"in its disruption table: {error}") from None
+        if source and not self.code:
+            raise ValueError("it has an operations_source, so it needs `code`: the folder that holds that module")
+        if len(self.disruption_json.encode()) > _SETTINGS_BYTES:
+            raise ValueError(
+                f"its disruption table is over {_SETTINGS_BYTES} bytes; leave out values that are defaults"
+            )
+        if self.checkpoint_table_name and self.checkpoint_table_name == self.operations_table_name:
+            raise ValueError("checkpoints and operational data cannot share a table")
+
+    @property
+    def disruption_json(self) -> str:
+        """Only what the stage sets, because every default written out might not fit in a Lambda's environment."""
+        return msgspec.json.encode(self.disruption).decode()
+
+
+def read_stage(path: Path, stage: str) -> StageSettings:
+    """The stage's table in the file. Without the file, every stage has the defaults."""
+    if not _STAGE_NAME.fullmatch(stage):
+        raise BadInput(f"{stage!r} cannot name a stage: use up to 20 lower-case letters, digits and hyphens.")
+    if not path.exists():
+        return StageSettings()
+    content = path.read_bytes()
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        stages = tomllib.loads(content.decode(encoding))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise BadInput(f"{path} is not TOML in UTF-8: {error}") from None
+    if stray := next((name for name, table in stages.items() if not isinstance(table, dict)), None):
+        raise BadInput(f"{stray} in {path} belongs to no stage. Move it below [{stage}].")
+    if stage not in stages:
+        raise NotFound(f"{path} has no stage [{stage}]. It has: {', '.join(stages) or 'none'}.")
+    try:
+        settings = msgspec.convert(stages[stage], StageSettings)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"Stage [{stage}] in {path} is wrong: {error}") from None
+    return replace(settings, code=str(path.parent / settings.code)) if settings.code else settings

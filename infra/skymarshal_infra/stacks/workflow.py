@@ -1,0 +1,194 @@
+"""The stack that does a stage's work. It holds no data, so it can be deleted and deployed again."""
+
+from aws_cdk import Duration, RemovalPolicy, Size
+from aws_cdk import aws_events as events
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from skymarshal.disruption.deployment import stack_name
+from skymarshal_infra.layers import requires_tls
+from skymarshal_infra.stacks.base import StageStack
+from skymarshal_infra.stacks.bedrock import grant_knowledge_base, grant_model
+from skymarshal_infra.stacks.consumer import Consumer
+from skymarshal_infra.stacks.keys import topic_key
+from skymarshal_infra.stacks.monitoring import Monitoring
+from skymarshal_infra.stacks.storage import ANNOUNCEMENTS, IMPORTS, StorageStack
+from skymarshal_infra.store import allow
+from skymarshal_infra.workflow import CheckpointedWorkflow
+
+DISRUPTION_REPORTED = "Disruption Reported"
+OPERATIONS_UPDATED = "Operations Updated"
+
+
+class WorkflowStack(StageStack):
+    """The bus, the functions that listen on it, the disruption workflow, its notices and its alarms."""
+
+    def __init__(self, scope: Construct, storage: StorageStack) -> None:
+        settings = storage.settings
+        super().__init__(scope, storage.stage, "Workflow", settings, "events, agents, approvals and alarms")
+        self.storage = storage
+        self.bus = self._bus()
+        self._topic_key = storage.key or topic_key(self, "TopicKey", "Encrypts notices", RemovalPolicy.DESTROY)
+        self.approvals = self._topic("Approvals", settings.notify.approvals)
+        self.escalations = self._topic("Escalations", settings.notify.escalations)
+        self.alarms = self._topic("Alarms", settings.notify.alarms)
+
+        self.workflow = CheckpointedWorkflow(
+            self,
+            "Disruption",
+            workflow="skymarshal.disruption.flow:workflow",
+            store=storage.store,
+            code=settings.code,
+            memory={"tasks": 1024, "operations": 1024, "planner": 2048},  # from 1,769 MB a function has a whole vCPU
+            concurrency=settings.concurrency,
+        )
+        self._grant_workflow()
+        self.starter = self._starter()
+        self.feed = self._feed()
+        for function in self.every(lambda_.Function):
+            self.configure(function)
+
+        Monitoring(
+            self,
+            "Monitoring",
+            stage=self.stage,
+            topic=self.alarms,
+            workflow=self.workflow,
+            functions=self.every(lambda_.Function),
+            queues=self.every(sqs.Queue),
+            tables=[storage.store.table, storage.operations],
+        )
+        self.protect(storage.key)
+        self._outputs()
+
+    def configure(self, function: lambda_.Function) -> None:
+        """Give a function, of this stack or a later one, the variables that the disruption code reads."""
+        variables = {
+            **self.storage.store.environment,
+            "SKYMARSHAL_STAGE": self.stage,
+            "SKYMARSHAL_SETTINGS": self.settings.disruption_json,
+            "OPERATIONS_TABLE_NAME": self.storage.operations.table_name,
+            "EVENT_BUS_NAME": self.bus.event_bus_name,
+            "APPROVAL_TOPIC_ARN": self.approvals.topic_arn,
+            "ESCALATION_TOPIC_ARN": self.escalations.topic_arn,
+            "CONSOLE_URL": self.settings.console_url,
+            "BEDROCK_MODEL_ID": self.settings.model_id,
+            "KNOWLEDGE_BASE_ID": self.settings.knowledge_base_id,
+            "POWERTOOLS_SERVICE_NAME": f"skymarshal-{self.stage}",  # keeps each stage's metrics apart
+        }
+        for name, value in variables.items():
+            if value:
+                function.add_environment(name, value)
+
+    def grant_events(self, grantee: iam.IGrantable) -> None:
+        """Put events on the bus. PutEvents succeeds on a bus that is not there, so a sender looks for it first."""
+        allow(grantee, ["events:PutEvents", "events:DescribeEventBus"], [self.bus.event_bus_arn])
+
+    def grant_notices(self, grantee: iam.IGrantable) -> None:
+        """Announce on the bus, and write to approvers with a link to the console."""
+        self.grant_events(grantee)
+        allow(grantee, ["sns:Publish"], [self.approvals.topic_arn, self.escalations.topic_arn])
+        allow(grantee, ["kms:Decrypt", "kms:GenerateDataKey"], [self._topic_key.key_arn])
+        # The API stack is deployed after this one, so the console's address is looked up when it is needed.
+        api = self.format_arn(
+            service="cloudformation", resource="stack", resource_name=f"{stack_name(self.stage, 'Api')}/*"
+        )
+        allow(grantee, ["cloudformation:DescribeStacks"], [api])
+
+    def _bus(self) -> events.EventBus:
+        bus = events.EventBus(self, "Bus", event_bus_name=f"SkyMarshal-{self.stage}")
+        if self.settings.bus_accounts:
+            bus.add_to_resource_policy(
+                iam.PolicyStatement(
+                    sid=f"SkyMarshal-{self.stage}-senders",
+                    principals=[iam.AccountPrincipal(account) for account in self.settings.bus_accounts],
+                    actions=["events:PutEvents"],
+                    resources=[bus.event_bus_arn],
+                    # Another account may report, but may not pass off an event as one of our decisions.
+                    conditions={
+                        "ForAllValues:StringEquals": {"events:detail-type": [DISRUPTION_REPORTED, OPERATIONS_UPDATED]}
+                    },
+                )
+            )
+        return bus
+
+    def _topic(self, id: str, recipients: tuple[str, ...]) -> sns.Topic:
+        topic = sns.Topic(self, id, master_key=self._topic_key, enforce_ssl=requires_tls(self))
+        for recipient in dict.fromkeys(recipients):
+            https = recipient.startswith("https://")
+            protocol = sns.SubscriptionProtocol.HTTPS if https else sns.SubscriptionProtocol.EMAIL
+            sns.Subscription(topic, recipient, topic=topic, endpoint=recipient, protocol=protocol)
+        return topic
+
+    def _grant_workflow(self) -> None:
+        agents, operations = self.workflow.functions["tasks"], self.workflow.functions["operations"]
+        self.storage.store.grant_read(operations)  # intake looks up past decisions, as precedent
+        self.storage.grant_operations(operations)
+        self.grant_events(operations)
+        allow(operations, ["s3:PutObject"], [self.storage.store.bucket.arn_for_objects(f"{ANNOUNCEMENTS}*")])
+        self.grant_notices(self.workflow.control)
+        self.grant_notices(self.workflow.reconciler)
+        if self.settings.model_id:
+            grant_model(agents, self.settings.model_id)
+            grant_model(operations, self.settings.model_id)
+        if self.settings.knowledge_base_id:
+            grant_knowledge_base(agents, self.settings.knowledge_base_id)
+
+    def _starter(self) -> Consumer:
+        starter = Consumer(
+            self,
+            "Starter",
+            handler="skymarshal_lambdas.starter.handler",
+            description="Starts a thread for each reported disruption",
+            timeout=Duration.minutes(1),
+            memory=512,
+            code=self.settings.code,
+        )
+        starter.listen("Reports", events.EventPattern(detail_type=[DISRUPTION_REPORTED]), self.bus)
+        # An event that supersedes another withdraws that one's approval and clears its fact.
+        self.workflow.grant_operate(starter.function)
+        self.storage.grant_operations(starter.function)
+        self.grant_notices(starter.function)
+        return starter
+
+    def _feed(self) -> Consumer:
+        feed = Consumer(
+            self,
+            "Feed",
+            handler="skymarshal_lambdas.feed.handler",
+            description="Keeps the operational day current, from events and dropped files",
+            timeout=Duration.minutes(15),
+            memory=1769,
+            code=self.settings.code,
+            disk=Size.gibibytes(3),  # an import file may be 2 GB
+        )
+        imports = self.storage.imports
+        dropped = {"bucket": {"name": [imports.bucket_name]}, "object": {"key": [{"prefix": IMPORTS}]}}
+        feed.listen("Updates", events.EventPattern(detail_type=[OPERATIONS_UPDATED]), self.bus)
+        feed.listen("Files", events.EventPattern(source=["aws.s3"], detail_type=["Object Created"], detail=dropped))
+        self.storage.grant_operations(feed.function)
+        allow(feed.function, ["s3:GetObject"], [imports.arn_for_objects(f"{IMPORTS}*")])
+        return feed
+
+    def _outputs(self) -> None:
+        self.output(
+            {
+                "EventBusName": self.bus.event_bus_name,
+                "StateMachineArn": self.workflow.state_machine.state_machine_arn,
+                "ApprovalTopicArn": self.approvals.topic_arn,
+                "EscalationTopicArn": self.escalations.topic_arn,
+                "AlarmTopicArn": self.alarms.topic_arn,
+                "Settings": self.settings.disruption_json,
+                "BedrockModelId": self.settings.model_id,
+                "KnowledgeBaseId": self.settings.knowledge_base_id,
+            }
+        )
+        for name, function, queue in (
+            ("Starter", self.starter.function, self.starter.dead_letters),
+            ("Feed", self.feed.function, self.feed.dead_letters),
+            ("Reconciler", self.workflow.reconciler, self.workflow.dead_letters),
+        ):
+            self.output({f"{name}FunctionName": function.function_name, f"{name}DeadLettersUrl": queue.queue_url})

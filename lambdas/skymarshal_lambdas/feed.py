@@ -1,0 +1,37 @@
+"""Keeps the operational day current, from `Operations Updated` events and from files dropped in S3."""
+
+import shutil
+import tempfile
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from skymarshal import aws
+from skymarshal.disruption import connect
+from skymarshal.errors import BadInput
+from skymarshal_lambdas.logs import logged, logger
+
+_FILE_LIMIT = 2 * 2**30
+
+
+@logged
+def handler(event: dict[str, Any], _context: object) -> None:
+    """Bad input raises, so that it ends in the dead-letter queue with the reason, where an alarm points to it."""
+    if event["detail-type"] != "Object Created":
+        connect().update_operations(event.get("detail"))
+        return
+    bucket, dropped = event["detail"]["bucket"]["name"], event["detail"]["object"]
+    key = dropped["key"]  # EventBridge does not URL-encode it, as S3's own notifications do
+    if key.endswith("/"):  # a folder, as the S3 console makes them
+        return
+    if dropped.get("size", 0) > _FILE_LIMIT:
+        raise BadInput(f"{key} is over the limit of 2 GB for an import file.")
+    with tempfile.TemporaryDirectory() as folder:
+        connect().import_operations(_download(bucket, key, Path(folder)))
+    logger.info("Imported a file", extra={"key": key})
+
+
+def _download(bucket: str, key: str, folder: Path) -> Path:
+    path = folder / (PurePosixPath(key).name[-60:].lstrip(".") or "import")  # its name says what kind of file it is
+    with path.open("wb") as file:
+        shutil.copyfileobj(aws.client("s3").get_object(Bucket=bucket, Key=key)["Body"], file, 2**20)
+    return path

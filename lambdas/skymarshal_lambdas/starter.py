@@ -1,0 +1,15 @@
+"""Starts a thread for each `Disruption Reported` event."""
+
+from typing import Any
+
+from skymarshal.disruption import connect
+from skymarshal_lambdas.logs import log_thread, logged
+
+
+@logged
+def handler(event: dict[str, Any], _context: object) -> None:
+    """A bad event becomes a failed thread. Only an outage raises, and then Lambda tries again."""
+    detail = event.get("detail")
+    named = detail.get("id") if isinstance(detail, dict) else None
+    log_thread(named[:200] if isinstance(named, str) else event["id"])
+    connect().accept_event(detail, event["id"])

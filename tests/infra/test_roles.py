@@ -1,0 +1,102 @@
+"""Who can do what. The emulator does not evaluate conditions on partition keys, so the templates are read instead."""
+
+import pytest
+from aws_cdk import App, Stack
+from aws_cdk import aws_iam as iam
+
+from skymarshal_infra.stacks.bedrock import grant_model
+from tests.support.templates import listed, text
+
+WRITES = [f"dynamodb:{action}" for action in ("PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem")]
+READS = [f"dynamodb:{action}" for action in ("GetItem", "BatchGetItem", "Query", "Scan")]
+
+
+def functions(stage):
+    stack = stage.stage.workflow
+    flow = stack.workflow
+    others = {"starter": stack.starter.function, "feed": stack.feed.function}
+    return {**flow.functions, "control": flow.control, "reconciler": flow.reconciler, **others}
+
+
+def who_may(stage, actions, resource=None, partition=None):
+    return {
+        name
+        for name, function in functions(stage).items()
+        if any(stage.may(function, action, resource, partition) for action in actions)
+    }
+
+
+def test_each_function_has_a_role_of_its_own_with_no_managed_policy(either):
+    roles = [text(function["Role"]) for function in either.all("AWS::Lambda::Function")]
+    assert len(set(roles)) == len(roles)
+    assert not any("ManagedPolicyArns" in role for role in either.all("AWS::IAM::Role"))
+
+
+def test_only_what_settles_approvals_touches_tokens_verdicts_and_seals(either):
+    store = either.stage.storage.store
+    deciders = {"control", "reconciler", "starter"}  # the starter withdraws what an event supersedes
+    assert who_may(either, READS, store.table.table_arn, "token#t1") == deciders
+    assert who_may(either, READS, f"{store.table.table_arn}/index/by_time", "token#t1") <= deciders
+    assert who_may(either, WRITES, store.table.table_arn, "approval#t1") == deciders
+    assert who_may(either, ["s3:PutObject"], store.bucket.arn_for_objects("payloads/approval/x")) == deciders
+    assert who_may(either, ["kms:Sign"]) == deciders
+    assert who_may(either, ["states:SendTaskSuccess"]) == who_may(either, ["states:SendTaskFailure"]) == deciders
+    assert who_may(either, ["states:GetExecutionHistory"]) == set(), "an execution's history holds its task token"
+
+
+def test_agents_write_checkpoints_and_nothing_else(either):
+    table = either.stage.storage.store.table.table_arn
+    agents = {"tasks", "planner"}
+    assert agents <= who_may(either, ["dynamodb:PutItem"], table, "run#t1")
+    assert not agents & who_may(either, WRITES, table, "thread#t1")
+    assert not agents & who_may(either, ["dynamodb:DeleteItem", "s3:DeleteObject", "events:PutEvents", "sns:Publish"])
+    assert not agents & who_may(either, READS + WRITES, either.stage.storage.operations.table_arn)
+
+
+def test_nothing_scans_and_nothing_rewrites_history(either):
+    store = either.stage.storage.store
+    assert who_may(either, ["dynamodb:Scan", "s3:DeleteObject"]) == set()
+    for partition in ("run#t1", "approval#t1"):
+        assert who_may(either, WRITES[1:], store.table.table_arn, partition) == set()
+
+
+def test_whoever_reads_payloads_can_tell_a_lost_one_from_a_refusal(either):
+    bucket = either.stage.storage.store.bucket
+    readers = who_may(either, ["s3:GetObject"], bucket.arn_for_objects("payloads/run/x"))
+    assert readers
+    assert readers == who_may(either, ["s3:ListBucket"], bucket.bucket_arn)
+
+
+def test_bedrock_is_granted_only_when_it_is_configured(default, configured):
+    assert who_may(default, ["bedrock:InvokeModel", "bedrock:Retrieve"]) == set()
+    assert who_may(configured, ["bedrock:InvokeModel"]) == {"tasks", "operations"}
+    assert who_may(configured, ["bedrock:Retrieve"]) == {"tasks"}
+
+
+def test_every_function_can_use_the_customer_key(configured):
+    assert who_may(configured, ["kms:Decrypt"], configured.stage.storage.key.key_arn) == set(functions(configured))
+
+
+@pytest.mark.parametrize(
+    ("model", "endings"),
+    [
+        ("amazon.nova-pro-v1:0", ["<AWS::Region>::foundation-model/amazon.nova-pro-v1:0"]),
+        (
+            "eu.amazon.nova-pro-v1:0",
+            [":inference-profile/eu.amazon.nova-pro-v1:0", ":*::foundation-model/amazon.nova-pro-v1:0"],
+        ),
+        (
+            "arn:aws:bedrock:eu-west-1:111122223333:application-inference-profile/abc",
+            ["profile/abc", ":*::foundation-model/*"],
+        ),
+    ],
+)
+def test_a_profile_needs_the_model_behind_it_in_every_region(model, endings):
+    stack = Stack(App(), "Bedrock")
+    role = iam.Role(stack, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+    grant_model(role, model)
+    statements = stack.resolve(role.node.find_child("DefaultPolicy").document)["Statement"]
+    granted = [text(arn) for statement in statements for arn in listed(statement["Resource"])]
+    for ending in [*endings, ":project/default"]:
+        assert any(arn.endswith(ending) for arn in granted)
+    assert len(granted) == len(endings) + 1
