@@ -4,11 +4,13 @@ import time
 import uuid
 from collections import Counter
 from contextlib import contextmanager
+from functools import cache
 
 import pytest
 
-from skymarshal import aws
 from skymarshal.checkpoint import CheckpointSaver
+from skymarshal.checkpoint.backends.dynamodb import DynamoBackend
+from skymarshal.checkpoint.backends.s3 import S3Payloads
 
 BACK_ENDS = ("memory", "sqlite", "dynamodb")
 
@@ -26,15 +28,22 @@ class Clock:
         self.offset += days * 86_400 + hours * 3600 + seconds
 
 
+@cache
+def _clients(endpoint):
+    """Making clients takes longer than most tests, so those for one emulator are made once."""
+    backend = DynamoBackend("", S3Payloads(""))
+    return backend.client, backend.payloads.client
+
+
 def new_store(kind, request, **options):
     """An empty store. DynamoDB is the shared emulator, at which the environment points until the test ends."""
     name = f"store-{uuid.uuid4().hex[:12]}"
     if kind == "dynamodb":
-        request.getfixturevalue("on_emulator")
-        url = f"dynamodb://{name}?bucket={name}"
+        table, s3 = _clients(request.getfixturevalue("on_emulator").environment["AWS_ENDPOINT_URL"])
+        store = CheckpointSaver(DynamoBackend(name, S3Payloads(name, client=s3), client=table), **options)
     else:
         url = "memory://" if kind == "memory" else f"sqlite:///{request.getfixturevalue('tmp_path')}/{name}.db"
-    store = CheckpointSaver.from_url(url, **options)
+        store = CheckpointSaver.from_url(url, **options)
     store.setup()
     request.addfinalizer(store.store.backend.close)
     return store
@@ -54,7 +63,7 @@ def counting_requests(saver):
     def count(event_name, **_):
         counts[event_name.rpartition(".")[2]] += 1
 
-    clients = [backend.client, aws.client("kms", attempts=1)] + ([backend.payloads.client] if backend.payloads else [])
+    clients = [backend.client] + ([backend.payloads.client] if backend.payloads else [])
     for client in clients:
         client.meta.events.register("before-send", count)
     try:

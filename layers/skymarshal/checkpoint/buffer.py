@@ -5,7 +5,7 @@ import threading
 
 from skymarshal.checkpoint import values
 from skymarshal.checkpoint.errors import CheckpointConflict, StoreUnavailable
-from skymarshal.checkpoint.model import Checkpoint, Retention
+from skymarshal.checkpoint.model import Checkpoint
 from skymarshal.checkpoint.records import Draft
 from skymarshal.checkpoint.store import Store
 
@@ -15,8 +15,8 @@ MAX_BUFFERED_BYTES = 256 * 2**20
 
 
 class Buffer:
-    def __init__(self, store: Store, retention: Retention | None) -> None:
-        self._store, self._retention = store, retention
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._waiting: dict[str, dict[str, Draft]] = {}
         self._bytes = 0
         self._mutex = threading.RLock()
@@ -55,7 +55,6 @@ class Buffer:
                     self._write(self._waiting[owner][key])
 
     def _write(self, draft: Draft) -> None:
-        self._store.threads.register(draft.thread_id, self._retention)
         try:
             self._store.write_once(draft, values.decode(draft.encoded))
         except CheckpointConflict:

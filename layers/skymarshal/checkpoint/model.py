@@ -21,7 +21,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-class Parent(Struct, frozen=True):
+class Parent(Struct, frozen=True, forbid_unknown_fields=True):
     """A checkpoint that another was made from."""
 
     thread_id: str

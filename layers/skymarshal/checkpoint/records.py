@@ -153,9 +153,11 @@ class Records:
     def __init__(self, backend: Backend, clock: Callable[[], float], ttl: float, threshold: int) -> None:
         self._backend, self._clock, self._ttl, self._threshold = backend, clock, ttl, threshold
 
-    def write(self, draft: Draft, *, sync: bool = True) -> Entry | None:
-        """Store `draft`, unless its id is taken: then return what has it."""
+    def write(self, draft: Draft, *, sync: bool = True, before: Callable[[], object] | None = None) -> Entry | None:
+        """Store `draft`, unless its id is taken: then return what has it. `before` runs once it is known to fit."""
         row, payload = self._stage(draft)
+        if before:
+            before()
         existing = self._backend.insert(row, now=self._clock(), sync=sync)
         if existing is None or existing.head == row.head:  # our own write, whose reply was lost
             return None

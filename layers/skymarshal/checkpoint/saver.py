@@ -56,9 +56,11 @@ class CheckpointSaver:
         clock: Callable[[], float] = time.time,
     ) -> None:
         signer = signer or LocalSigner.at_home(config.home())
-        self.store = Store(backend, signer, clock, config.ttl_days(ttl_days), config.threshold(payload_threshold))
-        self.url, self.ttl_days, self.retention = backend.url, self.store.ttl_days, retention
-        self._buffer = Buffer(self.store, retention)
+        self.store = Store(
+            backend, signer, clock, config.ttl_days(ttl_days), config.threshold(payload_threshold), retention
+        )
+        self.url, self.ttl_days = backend.url, self.store.ttl_days
+        self._buffer = Buffer(self.store)
         log.info("Checkpoints are kept in %s", backend.url, extra={"backend": backend.url})
 
     @classmethod
@@ -111,12 +113,12 @@ class CheckpointSaver:
             return self._buffer.add(draft, state)
         try:
             self.flush(thread_id)
-            thread = self.store.threads.register(thread_id, self.retention)
             saved = self.store.write_once(draft, state, sync=sync)
         except StoreUnavailable:
             if not buffer:
                 raise
             return self._buffer.add(draft, state)
+        thread = self.store.threads.last_seen(thread_id)
         if thread and thread.retention and not thread.workflow:
             self._prune_after_saving(thread)
         return saved

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import json
 import os
 import tempfile
 import threading
@@ -85,7 +86,8 @@ def load_public_key(pem: str | bytes) -> ec.EllipticCurvePublicKey:
     from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
     with suppress(ValueError, UnsupportedAlgorithm):
-        key = load_pem_public_key(pem.encode() if isinstance(pem, str) else pem)
+        text = pem if isinstance(pem, str) else pem.decode(json.detect_encoding(pem))
+        key = load_pem_public_key(text.encode())
         if isinstance(key, ec.EllipticCurvePublicKey):
             return key
     raise BadInput("The trusted key must be an elliptic-curve public key in PEM form (-----BEGIN PUBLIC KEY-----).")

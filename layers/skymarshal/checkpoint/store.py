@@ -9,7 +9,7 @@ from typing import Any
 from skymarshal.checkpoint import values
 from skymarshal.checkpoint.backends.base import Backend
 from skymarshal.checkpoint.errors import CheckpointConflict
-from skymarshal.checkpoint.model import Checkpoint, CheckpointHeader, check_id, to_micros
+from skymarshal.checkpoint.model import Checkpoint, CheckpointHeader, Retention, check_id, to_micros
 from skymarshal.checkpoint.records import DAY, Content, Draft, Records, parent_links
 from skymarshal.checkpoint.signing import Signer
 from skymarshal.checkpoint.thread_rows import ThreadRows
@@ -18,17 +18,17 @@ from skymarshal.errors import BadInput
 
 class Store:
     def __init__(
-        self, backend: Backend, signer: Signer, clock: Callable[[], float], ttl_days: float, threshold: int
+        self,
+        backend: Backend,
+        signer: Signer,
+        clock: Callable[[], float],
+        ttl_days: float,
+        threshold: int,
+        retention: Retention | None,
     ) -> None:
-        self.backend, self.signer, self.clock, self.ttl_days, self.threshold = (
-            backend,
-            signer,
-            clock,
-            ttl_days,
-            threshold,
-        )
+        self.backend, self.signer, self.clock, self.ttl_days = backend, signer, clock, ttl_days
         self.records = Records(backend, clock, ttl_days * DAY, threshold)
-        self.threads = ThreadRows(backend, clock, ttl_days * DAY)
+        self.threads = ThreadRows(backend, clock, ttl_days * DAY, retention)
         self._last_micros = 0
         self._mutex = threading.Lock()
 
@@ -65,7 +65,7 @@ class Store:
         return Draft(thread_id, checkpoint_id, bool(protected), content, encoded, self.expiry())
 
     def write_once(self, draft: Draft, state: Any, *, sync: bool = True) -> Checkpoint:
-        existing = self.records.write(draft, sync=sync)
+        existing = self.records.write(draft, sync=sync, before=lambda: self.threads.register(draft.thread_id))
         if existing is None:
             return draft.checkpoint(state)
         stored = existing.open()

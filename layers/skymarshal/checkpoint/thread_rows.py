@@ -24,6 +24,7 @@ KEY = "thread"
 _SLACK = 3600  # a thread's record outlives its checkpoints by up to this long, so saves rarely need to renew it
 _MAX_REMEMBERED = 10_000
 _SWEEP_EVERY = 86_400
+_UNSEEN = (0.0, None)
 
 
 class StoredThread(Struct, frozen=True):
@@ -42,8 +43,8 @@ class _Head(Struct):
 
 
 class ThreadRows:
-    def __init__(self, backend: Backend, clock: Callable[[], float], ttl: float) -> None:
-        self._backend, self._clock, self._ttl = backend, clock, ttl
+    def __init__(self, backend: Backend, clock: Callable[[], float], ttl: float, retention: Retention | None) -> None:
+        self._backend, self._clock, self._ttl, self._retention = backend, clock, ttl, retention
         self._seen: dict[str, tuple[float, Thread | None]] = {}  # until when a save need not touch the record
         self._next_sweep = 0.0
 
@@ -71,7 +72,7 @@ class ThreadRows:
             workflow=workflow,
             metadata=metadata,
             error=None,
-            retention=retention,
+            retention=retention or (None if workflow else self._retention),
             created_at=now,
             updated_at=now,
             version=1,
@@ -100,22 +101,23 @@ class ThreadRows:
                 return self._remember(new)
             stored = _parse(current)
 
-    def register(self, thread_id: str, retention: Retention | None) -> Thread | None:
+    def register(self, thread_id: str) -> None:
         """Before a save: see that the thread is listed, and for as long as the checkpoint lives. Mostly free."""
-        until, thread = self._seen.get(thread_id, (0, None))
-        if until > self._clock():
-            return thread
+        if self._seen.get(thread_id, _UNSEEN)[0] > self._clock():
+            return
         try:
-            stored, _ = self.create(thread_id, None, {}, retention)
+            stored, _ = self.create(thread_id, None, {}, None)
             if stored.expires <= self._clock() + self._ttl:
-                stored = self.change(stored, lambda thread: thread)
+                self.change(stored, lambda thread: thread)
         except (Forbidden, CorruptCheckpoint):  # a task's role may write checkpoints alone
             self.assume_registered(thread_id)
-            return None
-        return stored.thread
+
+    def last_seen(self, thread_id: str) -> Thread | None:
+        """The thread, without its metadata, as this saver last read or wrote it."""
+        return self._seen.get(thread_id, _UNSEEN)[1]
 
     def assume_registered(self, thread_id: str) -> None:
-        self._note(thread_id, self._clock() + _SLACK, self._seen.get(thread_id, (0, None))[1])
+        self._note(thread_id, self._clock() + _SLACK, self.last_seen(thread_id))
 
     def delete(self, thread_id: str) -> None:
         self._backend.delete(layout.THREADS + thread_id, [KEY])

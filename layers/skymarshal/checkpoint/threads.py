@@ -45,8 +45,7 @@ class ThreadManager:
             check_id("workflow name", workflow)
         if retention is not None and not isinstance(retention, Retention):
             raise BadInput(f"A thread's retention is a Retention, not {type(retention).__name__}.")
-        policy = retention or (None if workflow else self._saver.retention)
-        stored, created = self._store.threads.create(thread_id, workflow, _copy(metadata), policy)
+        stored, created = self._store.threads.create(thread_id, workflow, _copy(metadata), retention)
         if not created:
             raise ThreadExists(stored.thread)
         return stored.thread

@@ -94,7 +94,9 @@ def _tag(value: Any, depth: int) -> Any:
         return value
     if kind in _SCALARS:
         return _SCALARS[kind](value)
-    raise _Refusal(f"a {kind.__qualname__} is not plain data; convert it to dicts, lists, text and numbers")
+    raise _Refusal(
+        f"a value of type {kind.__qualname__} is not plain data; convert it to dicts, lists, text and numbers"
+    )
 
 
 def _tag_dict(value: dict[Any, Any], depth: int) -> Any:

@@ -1,14 +1,22 @@
 import pytest
 
 from skymarshal.checkpoint import ThreadManager
-from tests.support.stores import saver  # noqa: F401
+from tests.support import stores
+
+saver = stores.saver
 
 
 @pytest.fixture
-def threads(saver):  # noqa: F811
+def threads(saver):
     return ThreadManager(saver)
 
 
 @pytest.fixture
-def clock(saver):  # noqa: F811
+def clock(saver):
     return saver.store.clock
+
+
+@pytest.fixture
+def dynamo(request):
+    """For what only DynamoDB and S3 can do wrong."""
+    return stores.new_store("dynamodb", request, clock=stores.Clock())

@@ -51,7 +51,7 @@ class Marker(Struct):
     version: int = 0
 
 
-class Export(Struct, kw_only=True):
+class Export(Struct, kw_only=True, forbid_unknown_fields=True):
     format: str = FORMAT
     version: int = VERSION
     exported_at: datetime

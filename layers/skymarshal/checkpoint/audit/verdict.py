@@ -145,14 +145,15 @@ def _changed(evidence: Evidence, statements: list[Statement]) -> Iterator[Proble
         if found and not found.fault and found.digest != sealed.digest:
             yield _problem("changed", found.id, "was changed: it does not have the digest that was sealed")
     seen: set[Key] = set()
-    previous = 0
+    digests, previous = {sealed.digest for sealed in _vouched_for(statements)}, 0
     for found in evidence.records:
         if found.key in seen:
             yield _problem("added", found.id, "appears more than once")
-        elif not found.fault and found.micros < previous:
-            yield _problem("changed", found.id, "is out of order")
+        elif found.digest in digests:
+            if found.micros < previous:
+                yield _problem("changed", found.id, "is out of order")
+            previous = found.micros
         seen.add(found.key)
-        previous = previous if found.fault else found.micros
 
 
 def _missing(evidence: Evidence, statements: list[Statement]) -> tuple[list[str], list[str], list[Problem]]:

@@ -1,0 +1,57 @@
+"""What a process remembers of the graphs that it runs. It saves rebuilding a checkpoint, never asking for it."""
+
+import threading
+
+from msgspec import Struct
+
+from skymarshal.checkpoint.graphs.chains import Image
+from skymarshal.checkpoint.graphs.steps import Space
+
+MAX_BYTES = 64 * 2**20
+_TIP_BYTES = 4096  # about what a tip takes beside its parts
+
+
+class Tip(Struct, frozen=True):
+    """The checkpoint last read or written in a space.
+
+    `anchor` is the key of the newest one in its chain that is known to have had all its bases, and `seen` the monotonic
+    time at which the store last showed that the chain was still there.
+    """
+
+    image: Image
+    anchor: str
+    seen: float
+
+    @property
+    def size(self) -> int:
+        return _TIP_BYTES + self.image.step.record.size + sum(map(len, self.image.parts.values()))
+
+
+class Tips:
+    """Drops the least recently kept tips past MAX_BYTES, but never the last."""
+
+    def __init__(self) -> None:
+        self._tips: dict[Space, Tip] = {}
+        self._bytes = 0
+        self._mutex = threading.Lock()
+
+    def get(self, space: Space) -> Tip | None:
+        with self._mutex:
+            return self._tips.get(space)
+
+    def keep(self, space: Space, tip: Tip) -> None:
+        with self._mutex:
+            self._drop(space)
+            self._tips[space] = tip
+            self._bytes += tip.size
+            while self._bytes > MAX_BYTES and len(self._tips) > 1:
+                self._drop(next(iter(self._tips)))
+
+    def forget(self, thread_id: str) -> None:
+        with self._mutex:
+            for space in [space for space in self._tips if space.thread_id == thread_id]:
+                self._drop(space)
+
+    def _drop(self, space: Space) -> None:
+        if tip := self._tips.pop(space, None):
+            self._bytes -= tip.size
