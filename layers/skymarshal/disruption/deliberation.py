@@ -1,0 +1,90 @@
+"""The three phases. Each task reads earlier results, calls the agents or the planner, and returns what they say."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from skymarshal import agents, planner
+from skymarshal.agents import Assessment, Decision, KnowledgeBase, Revision
+from skymarshal.disruption.services import Services
+from skymarshal.disruption.snapshot import model_for, snapshot_of
+from skymarshal.planner import Candidate, NoFeasiblePlan, Progress
+from skymarshal.workflow import Context
+
+
+class Plans(Struct, frozen=True, kw_only=True):
+    """The planner's result. With no candidates, `clashes` says which constraints left none."""
+
+    version: int = 1
+    candidates: tuple[Candidate, ...] = ()
+    clashes: tuple[str, ...] = ()
+
+
+def assess(services: Services, ctx: Context) -> Assessment:
+    assessment = agents.assess(ctx.task, snapshot_of(ctx.results).brief, model_for(ctx, services.environ))
+    ctx.confidence = assessment.confidence
+    return assessment
+
+
+def plan(services: Services, ctx: Context) -> Plans:
+    brief = snapshot_of(ctx.results).brief
+    constraints = [constraint for assessment in _assessments(ctx).values() for constraint in assessment.constraints]
+
+    def save(progress: Progress) -> None:
+        ctx.memory["search"] = msgspec.to_builtins(progress)
+        ctx.save_memory()
+
+    try:
+        candidates = planner.candidates(
+            brief.situation,
+            constraints,
+            brief.rates,
+            brief.rule_set,
+            work=services.settings.planner_work,
+            save=save,
+            resume=msgspec.convert(ctx.memory.get("search"), Progress | None),
+        )
+    except NoFeasiblePlan as impasse:
+        return Plans(clashes=tuple(impasse.clashes))
+    finally:
+        ctx.memory.clear()  # the result makes the saved search needless
+    return Plans(candidates=tuple(candidates))
+
+
+def revise(services: Services, ctx: Context) -> Revision:
+    brief, model = snapshot_of(ctx.results).brief, model_for(ctx, services.environ)
+    revision = agents.revise(ctx.task, brief, _assessments(ctx), plans_of(ctx.results).candidates, model)
+    ctx.confidence = revision.confidence
+    return revision
+
+
+def arbitrate(services: Services, ctx: Context) -> Decision:
+    snapshot, plans = snapshot_of(ctx.results), plans_of(ctx.results)
+    decision = agents.arbitrate(
+        snapshot.brief,
+        plans.candidates,
+        _assessments(ctx),
+        msgspec.convert(dict(ctx.results["revision"]), dict[str, Revision]),
+        {**ctx.failures["initial"], **ctx.failures["plan"], **ctx.failures["revision"]},
+        snapshot.weights,
+        model=model_for(ctx, services.environ),
+        knowledge=KnowledgeBase.from_env(services.environ),
+        precedents=snapshot.precedents,
+        planned=snapshot.planned,
+    )
+    ctx.confidence = decision.confidence
+    clashes = tuple(f"The planner found no way round this: {clash}" for clash in plans.clashes)
+    return msgspec.structs.replace(decision, notes=decision.notes + clashes)
+
+
+def plans_of(results: Any) -> Plans:
+    return msgspec.convert(results["plan"].get("planner", {}), Plans)
+
+
+def decision_of(results: Any) -> Decision:
+    return msgspec.convert(results["arbitration"]["arbitrator"], Decision)
+
+
+def _assessments(ctx: Context) -> dict[str, Assessment]:
+    return msgspec.convert(dict(ctx.results["initial"]), dict[str, Assessment])

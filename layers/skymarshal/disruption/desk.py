@@ -1,0 +1,190 @@
+"""The use cases that the command line, the HTTP API and the event handlers share."""
+
+import datetime as dt
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+from skymarshal.agents import Model
+from skymarshal.airline.fields import Detail, load_detail
+from skymarshal.airline.lookup import find_flight
+from skymarshal.airline.plan import Directive
+from skymarshal.airline.reports import Report, parse_report
+from skymarshal.airline.rules import departed
+from skymarshal.airline.spelling import in_utc
+from skymarshal.airline.store import clear_facts
+from skymarshal.checkpoint import ThreadManager
+from skymarshal.checkpoint.model import check_id
+from skymarshal.disruption.events import DISRUPTION_REPORTED
+from skymarshal.disruption.flow import workflow
+from skymarshal.disruption.intake import Understood, understand
+from skymarshal.disruption.operations import Operations
+from skymarshal.disruption.outbox import AwsOutbox
+from skymarshal.disruption.services import Services
+from skymarshal.disruption.snapshot import snapshot_of
+from skymarshal.disruption.views import result_of
+from skymarshal.errors import BadInput, NotFound, Refused, Unavailable
+from skymarshal.workflow import InProcess, Run, Runner, StepFunctions, ThreadClash
+
+_START_WAIT_SECONDS = 90
+
+
+class Desk:
+    """The operations desk. What any workflow can do (approve, reject, resume, retry, replay, diff) is on `runner`."""
+
+    def __init__(self, services: Services, *, background: bool = False) -> None:
+        self.services = services
+        self.operations = Operations(services)
+        self._background = background
+
+    @cached_property
+    def runner(self) -> Runner:
+        services = self.services
+        if services.mode == "production":
+            return Runner(workflow(services), services.saver, StepFunctions(services.require("STATE_MACHINE_ARN")))
+        return Runner(workflow(services), services.saver, InProcess(background=self._background))
+
+    def report(self, detail: Detail, thread_id: str | None = None) -> Run:
+        """Start a thread for a disruption. A bad report raises BadInput and leaves nothing behind.
+
+        From outside AWS the report goes through the event bus, as any other system's would.
+        """
+        content, report = _content(detail), parse_report(detail)
+        thread_id = thread_id if thread_id is not None else report.id or uuid.uuid4().hex[:12]
+        check_id("thread id", thread_id)
+        if (existing := self._find(thread_id)) is None:
+            self._check(report)
+        elif existing.input not in (content, None):
+            raise ThreadClash(f"Thread {thread_id!r} exists with another report: use a new id")
+        if not self.services.remote:
+            return self.runner.get(self._start(thread_id, content, report))
+        AwsOutbox(self.services.environ).put(DISRUPTION_REPORTED, content | {"id": thread_id})
+        return self._wait_for_start(thread_id)
+
+    def accept_event(self, detail: Any, event_id: str) -> str:
+        """Start a thread for an event from the bus, and return its id. A bad event's thread fails and says why."""
+        thread_id, content = _thread_id(detail, event_id), None
+        try:
+            try:
+                content, report = _content(detail), parse_report(detail)
+                if report.supersedes:  # otherwise intake checks it, and its thread can be resumed once the data is in
+                    self._check(report)
+            except BadInput as problem:
+                return self.runner.record_failure(str(problem), input=content, thread_id=thread_id)
+            return self._start(thread_id, content, report)
+        except ThreadClash:
+            mark = hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:8]
+            message = f"The id {thread_id!r} was already used for another report. Send this one with a new id."
+            return self.runner.record_failure(message, input=content, thread_id=f"{thread_id[:180]}.clash-{mark}")
+
+    def withdraw(self, thread_id: str, reason: str | None = None, *, by: str | None = None) -> Run:
+        """Close a false alarm and clear its facts. Of a thread that ended unapproved, only the facts are left to go."""
+        run = self.runner.get(thread_id)
+        if run.status in ("active", "awaiting_approval", "completed"):
+            run = self.runner.withdraw(thread_id, reason, by=by)
+        if run.origin is None and (date := self._date_of(run)):
+            clear_facts(self.services.days, date, thread_id)
+        return run
+
+    def steer(
+        self,
+        thread_id: str,
+        flight: str,
+        action: Literal["lock", "cancel", "retime"],
+        *,
+        origin: str | None = None,
+        departure: dt.datetime | None = None,
+        by: str | None = None,
+    ) -> Run:
+        """Plan again with one flight locked, cancelled, or leaving at `departure` (local, if it has no offset)."""
+        run = self.runner.get(thread_id)
+        if not result_of(run, "intake", "intake"):
+            raise Refused(f"Thread {thread_id!r} has not read its day, so it has no flights to steer")
+        snapshot = snapshot_of(run.results)
+        situation = msgspec.structs.replace(snapshot.brief.situation, now=snapshot.clock())
+        leg = find_flight(situation.day, flight, origin=origin)
+        if (action == "retime") != (departure is not None):
+            raise BadInput("A new departure time goes with 'retime', and with nothing else")
+        if leg.id in departed(situation):
+            raise Refused(f"{leg.number} has already left {leg.origin}")
+        if departure is not None:
+            departure = in_utc(departure, situation.day.airports[leg.origin].timezone)
+            if departure < max(leg.departure, situation.now):
+                raise BadInput(f"{leg.number} cannot leave earlier than planned, or in the past")
+        order = msgspec.to_builtins(Directive(flight=leg.id, action=action, departure=departure))
+        done = {"lock": "locked", "cancel": "cancelled", "retime": "retimed"}[action]
+        reason = f"The controller {done} {leg.number} {leg.origin}-{leg.destination}"
+        return self.runner.go_back(thread_id, "intake", reason, {"directives": [order]}, by=by)
+
+    def _start(self, thread_id: str, content: dict[str, Any], report: Report) -> str:
+        # The old approval goes first, so that a crash in between is mended when the event is delivered again.
+        if report.supersedes and ThreadManager(self.services.saver).get(thread_id) is None:
+            self._supersede(report.supersedes, thread_id, report)
+        return self.runner.submit(content, thread_id=thread_id)
+
+    def _supersede(self, old_id: str, new_id: str, report: Report) -> None:
+        if (old := self._find(old_id)) is None:
+            return  # events come in any order; intake sees to it that the old one changes nothing when it does come
+        with suppress(Refused):  # it has ended already
+            self.runner.withdraw(old_id, f"superseded by {new_id}")
+        date, new = self._date_of(old), self._check(report)
+        if date and new and date != new.day.date:  # on the same day, intake swaps the facts in one step
+            clear_facts(self.services.days, date, old_id)
+
+    def _check(self, report: Report, received_at: dt.datetime | None = None) -> Understood | None:
+        """Raises BadInput for a report that intake would refuse. None for a text that only the model may read."""
+        try:
+            return understand(report, self.services.days, received_at or dt.datetime.now(dt.UTC))
+        except BadInput:
+            if report.disruptions or Model.from_env(None, self.services.environ) is None:
+                raise
+            return None
+
+    def _date_of(self, run: Run) -> dt.date | None:
+        """The day on which the thread's facts are, or will be."""
+        if result_of(run, "intake", "intake"):
+            return snapshot_of(run.results).brief.situation.day.date
+        with suppress(BadInput):
+            understood = self._check(parse_report(run.input or {}), run.started_at)
+            return understood.day.date if understood else None
+        return None
+
+    def _find(self, thread_id: str) -> Run | None:
+        with suppress(NotFound):
+            return self.runner.get(thread_id)
+        return None
+
+    def _wait_for_start(self, thread_id: str) -> Run:
+        give_up_at = time.monotonic() + _START_WAIT_SECONDS
+        while (run := self._find(thread_id)) is None:
+            if time.monotonic() > give_up_at:
+                raise Unavailable(f"The event was sent, but thread {thread_id!r} has not started: check dead letters")
+            time.sleep(0.25)
+        return run
+
+
+def connect(environ: Mapping[str, str] = os.environ, *, background: bool = False) -> Desk:
+    """The desk of the configured mode. With `background`, an embedded run goes on after a call has returned."""
+    return Desk(Services(environ), background=background)
+
+
+def _content(detail: Detail) -> dict[str, Any]:
+    """The report without its id, so that it reads the same however the id was given."""
+    return {name: value for name, value in load_detail(detail, "disruptions").items() if name.lower() != "id"}
+
+
+def _thread_id(detail: Any, event_id: str) -> str:
+    """The id that the event names, even if the rest of it is bad. Failing that, the event's own."""
+    named = [value for name, value in detail.items() if name.lower() == "id"] if isinstance(detail, dict) else []
+    with suppress(BadInput):
+        if named and isinstance(named[0], str | int):
+            check_id("thread id", thread_id := str(named[0]).strip())
+            return thread_id
+    return event_id

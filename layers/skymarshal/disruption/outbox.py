@@ -1,0 +1,94 @@
+"""Where events and notices go: EventBridge and SNS on AWS, a file of JSON lines otherwise."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from skymarshal import aws
+from skymarshal.disruption.events import SOURCE, DecisionApproved, Event, Pointer
+from skymarshal.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+ANNOUNCEMENTS_PREFIX = "announcements/"
+MAX_EVENT_BYTES = 200 * 1024  # what any rule's target can take, envelope included
+
+
+class Outbox(Protocol):
+    def publish(self, event: Event) -> None:
+        """Tell other systems. Raises if the event may not have been taken."""
+
+    def page(self, notice_id: str, subject: str, text: str, *, escalation: bool) -> None:
+        """Tell people."""
+
+
+class LocalOutbox:
+    """Appends each event to a file, shaped as a rule's target would get it. With no file, only logs."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+
+    def publish(self, event: Event) -> None:
+        log.info("event", extra={"thread_id": event.thread_id, "detail_type": event.detail_type})
+        if self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            line = msgspec.json.encode({"source": SOURCE, "detail-type": event.detail_type, "detail": event})
+            with self._path.open("ab", buffering=0) as file:  # one write, so that processes do not interleave
+                file.write(line + b"\n")
+
+    def page(self, notice_id: str, subject: str, text: str, *, escalation: bool) -> None:
+        log.info("notice", extra={"notice_id": notice_id, "subject": subject})
+
+
+class AwsOutbox:
+    """The stage's event bus and topics."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._bus_exists = False
+
+    def publish(self, event: Event) -> None:
+        detail = msgspec.json.encode(event)
+        if len(detail) > MAX_EVENT_BYTES and isinstance(event, DecisionApproved):
+            pointer = self._store(event.id, detail)
+            event = replace(event, flights=None, crew=None, rebookings=None, cargo=None, pointer=pointer)
+        self.put(event.detail_type, event)
+
+    def put(self, detail_type: str, detail: Any) -> None:
+        """Put one event on the bus, and raise wherever EventBridge would drop it without a word."""
+        events, bus = aws.client("events"), self._environ.get("EVENT_BUS_NAME")
+        if not bus:
+            raise Unavailable("EVENT_BUS_NAME is not set, and the stage has no workflow stack")
+        if not self._bus_exists:
+            try:
+                events.describe_event_bus(Name=bus)
+            except events.exceptions.ResourceNotFoundException:
+                raise Unavailable(f"There is no event bus {bus!r}, so {detail_type!r} was not sent") from None
+            self._bus_exists = True
+        text = msgspec.json.encode(detail).decode()
+        reply = events.put_events(
+            Entries=[{"EventBusName": bus, "Source": SOURCE, "DetailType": detail_type, "Detail": text}]
+        )
+        if reply.get("FailedEntryCount"):
+            entry = reply["Entries"][0]
+            raise Unavailable(f"EventBridge refused {detail_type!r}: {entry['ErrorCode']}: {entry.get('ErrorMessage')}")
+
+    def page(self, notice_id: str, subject: str, text: str, *, escalation: bool) -> None:
+        if topic := self._environ.get("ESCALATION_TOPIC_ARN" if escalation else "APPROVAL_TOPIC_ARN"):
+            aws.client("sns").publish(
+                TopicArn=topic,
+                Subject=re.sub(r"[^ -~]", " ", subject)[:99].strip(),  # SNS takes one short line of ASCII
+                Message=text,
+                MessageAttributes={"id": {"DataType": "String", "StringValue": notice_id}},
+            )
+
+    def _store(self, event_id: str, detail: bytes) -> Pointer:
+        bucket, key = self._environ["CHECKPOINT_S3_BUCKET"], f"{ANNOUNCEMENTS_PREFIX}{event_id}.json"
+        aws.client("s3").put_object(Bucket=bucket, Key=key, Body=detail, ContentType="application/json")
+        return Pointer(url=f"s3://{bucket}/{key}", sha256=hashlib.sha256(detail).hexdigest())

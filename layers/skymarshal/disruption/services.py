@@ -1,0 +1,63 @@
+"""The composition root: every adapter that the disruption workflow uses, built from the environment when needed."""
+
+import os
+import pkgutil
+from collections.abc import Mapping
+from functools import cached_property
+
+from skymarshal.airline.store import DaySource, DayStore
+from skymarshal.checkpoint import CheckpointSaver, config
+from skymarshal.disruption import deployment
+from skymarshal.disruption.outbox import AwsOutbox, LocalOutbox, Outbox
+from skymarshal.disruption.settings import Settings
+from skymarshal.errors import BadInput
+
+
+class Services:
+    """Outside Lambda, production mode takes what the environment does not set from the deployed stacks."""
+
+    def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
+        self.mode = config.mode(environ)
+        self.remote = self.mode == "production" and not config.in_lambda(environ)
+        self.environ = deployment.completed(environ) if self.remote else environ
+        self.settings = Settings.from_env(self.environ)
+
+    @cached_property
+    def saver(self) -> CheckpointSaver:
+        return CheckpointSaver.from_env(self.environ)
+
+    @cached_property
+    def days(self) -> DayStore:
+        source = self._source()
+        if self.mode == "production":
+            return DayStore.on_dynamodb(self.require("OPERATIONS_TABLE_NAME"), source)
+        if self.mode == "local":
+            return DayStore.in_folder(config.home(self.environ), source)
+        return DayStore.in_memory(source)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        if self.mode == "production":
+            return AwsOutbox(self.environ)
+        return LocalOutbox(config.home(self.environ) / "events.jsonl" if self.mode == "local" else None)
+
+    def console_url(self) -> str | None:
+        """Looked up when needed, because the API stack is deployed after the workflow's, if at all."""
+        if url := self.environ.get("CONSOLE_URL"):
+            return url
+        return deployment.outputs(self.environ, "Api").get("ConsoleUrl") if self.mode == "production" else None
+
+    def require(self, variable: str) -> str:
+        if value := self.environ.get(variable):
+            return value
+        raise BadInput(f"CHECKPOINT_MODE is production, but {variable} is not set and no deployed stack gives it")
+
+    def _source(self) -> DaySource | None:
+        if not (reference := self.settings.operations_source):
+            return None
+        try:
+            found = pkgutil.resolve_name(reference)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise BadInput(f"operations_source {reference!r} cannot be loaded: {error}") from error
+        source: DaySource = found() if callable(found) else found
+        return source

@@ -1,0 +1,57 @@
+"""What intake read. Every later wave, and every replay, works from this and never from live data."""
+
+import datetime as dt
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from skymarshal.agents import Brief, Model, Precedent, Weights
+from skymarshal.airline.model import Flight
+from skymarshal.workflow import Context
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    version: int = 1
+    report: str  # the id under which the day holds these facts: the thread's, or in a what-if its origin's
+    description: str
+    reading: str | None  # how a free text was understood
+    received_at: dt.datetime  # on the real clock
+    reported_at: dt.datetime  # the same moment on the day's clock, which differs for a day that is over
+    elapsed: dt.timedelta  # from then until this snapshot
+    brief: Brief
+    planned: dict[str, Flight]  # as the plan of the day has the flights that other reports' knock-on moves
+    weights: Weights
+    precedents: tuple[Precedent, ...]
+
+    @property
+    def clock_offset(self) -> dt.timedelta:
+        return self.reported_at - self.received_at
+
+    def clock(self) -> dt.datetime:
+        """The time now, on the day's clock."""
+        return dt.datetime.now(dt.UTC) + self.clock_offset
+
+
+def snapshot_of(results: Any) -> Snapshot:
+    """The snapshot among a context's or a run's results."""
+    return msgspec.convert(results["intake"]["intake"], Snapshot)
+
+
+class _SavedAnswers(dict[str, Any]):
+    """A model's answers, each made durable as it arrives so that no crash has it paid for again."""
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(ctx.memory.get("answers", {}))
+        self._ctx = ctx
+
+    def __setitem__(self, key: str, answer: Any) -> None:
+        super().__setitem__(key, answer)
+        self._ctx.memory["answers"] = dict(self)
+        self._ctx.save_memory()
+
+
+def model_for(ctx: Context, environ: Mapping[str, str]) -> Model | None:
+    """The configured model, if any, with this task's saved answers."""
+    return Model.from_env(_SavedAnswers(ctx), environ)
