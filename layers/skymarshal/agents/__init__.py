@@ -1,0 +1,31 @@
+"""Seven agents and an arbitrator: pure functions from a brief to a decision, with an optional model's reasoning."""
+
+from skymarshal.agents.arbitrator import arbitrate
+from skymarshal.agents.assessment import assess
+from skymarshal.agents.changes import changes, decide_by
+from skymarshal.agents.decision import Change, Decision, Option, Weights
+from skymarshal.agents.knowledge import KnowledgeBase
+from skymarshal.agents.model import Model
+from skymarshal.agents.precedents import Precedent
+from skymarshal.agents.records import BUSINESS, SAFETY, Assessment, Brief, Revision
+from skymarshal.agents.revision import revise
+
+__all__ = [
+    "BUSINESS",
+    "SAFETY",
+    "Assessment",
+    "Brief",
+    "Change",
+    "Decision",
+    "KnowledgeBase",
+    "Model",
+    "Option",
+    "Precedent",
+    "Revision",
+    "Weights",
+    "arbitrate",
+    "assess",
+    "changes",
+    "decide_by",
+    "revise",
+]

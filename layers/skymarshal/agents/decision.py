@@ -114,8 +114,8 @@ class View(Result, frozen=True, kw_only=True):
     status: Status
     confidence: float
     initial: str
-    revised: str
-    stance: Literal["confirmed", "changed"]
+    revised: str | None  # None if phase 2 failed
+    stance: Literal["confirmed", "changed"] | None
     moved_by: Influence | None
 
 

@@ -1,0 +1,31 @@
+"""One cost for each plan, in parts."""
+
+from skymarshal.agents.business.impact import Impact
+from skymarshal.agents.changes import reserves_called
+from skymarshal.agents.records import Brief
+from skymarshal.agents.words import money
+from skymarshal.airline.rules import Finding
+from skymarshal.planner import Candidate
+
+
+def impact(brief: Brief, candidate: Candidate) -> Impact:
+    """Each part of the cost, held against the same part of doing nothing."""
+    cost, findings = candidate.cost, []
+    for part, amount in sorted(cost.parts.items(), key=lambda item: (-item[1], item[0])):
+        message = f"{part.replace('_', ' ').capitalize()}: {money(amount, cost.currency)}"
+        nothing = None if candidate.id == brief.baseline.id else brief.baseline.cost.parts.get(part, 0)
+        findings.append(
+            Finding(
+                status="info",
+                topic="cost",
+                rule="Cost model",
+                subject=part,
+                message=message if nothing is None else f"{message}, against {nothing:,.0f} for doing nothing",
+                value=amount,
+                limit=nothing,
+                margin=None if nothing is None else round(nothing - amount, 2),
+                unit=cost.currency,
+            )
+        )
+    called = len(reserves_called(brief.situation.day, candidate.plan))
+    return Impact(findings, {"reserves_called": called} if called else {})

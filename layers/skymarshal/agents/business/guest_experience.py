@@ -1,0 +1,151 @@
+"""Missed connections, rebooking, and what passengers are owed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from skymarshal.agents.business.impact import Impact, still_flying
+from skymarshal.agents.records import Brief
+from skymarshal.agents.words import count, money
+from skymarshal.airline.model import Day, Flight, Itinerary, Trip
+from skymarshal.airline.rules import Finding, extraordinary, passenger_rights
+from skymarshal.airline.rules.outlook import leg, span
+from skymarshal.airline.rules.structure import trips
+from skymarshal.airline.schedule import minutes_between
+from skymarshal.planner import Candidate
+
+LATE_MINUTES = 15
+
+
+def impact(brief: Brief, candidate: Candidate) -> Impact:
+    before, plan = brief.situation.day, candidate.plan
+    after, changed = plan.applied_to(before), {flight.id for flight in plan.flights}
+    moved = {itinerary.id for itinerary in plan.itineraries}
+    was, now = _Passengers(brief, before), _Passengers(brief, after)
+    for itinerary in before.itineraries.values():
+        groups: tuple[Trip | Itinerary, ...] = itinerary.trips or (itinerary,)
+        if itinerary.id in moved or any(each.flight in changed for group in groups for each in group.legs):
+            was.follow(itinerary)
+            now.follow(after.itineraries[itinerary.id])
+    # What these passengers suffered already is not this plan's doing.
+    now.figures -= was.figures
+    now.missed -= was.missed
+    now.stranded -= was.stranded
+    now.owed -= was.owed
+    return Impact(list(now.findings()), dict(now.figures))
+
+
+class _Passengers:
+    """Counts of passengers by what becomes of them on one version of the day."""
+
+    def __init__(self, brief: Brief, day: Day) -> None:
+        self._brief, self._day = brief, day
+        self._excused = extraordinary(brief.situation.facts, brief.rule_set)
+        self.figures = Counter[str]()
+        self.missed = Counter[tuple[str, str]]()  # by inbound and outbound flight
+        self.stranded = Counter[str]()  # by the flight that they were booked to arrive on
+        self.owed = Counter[tuple[str, str, str, float, int]]()  # by that flight, rule, what, amount and threshold
+
+    def follow(self, itinerary: Itinerary) -> None:
+        booked = [self._day.flights[each.flight] for each in itinerary.legs if each.flight in self._day.flights]
+        if not booked:
+            return
+        broken = next((pair for pair in pairwise(booked) if self._missed(*pair)), None)
+        if broken:
+            self.missed[broken[0].id, broken[1].id] += itinerary.passengers
+            self.figures["missed_connections"] += itinerary.passengers
+        for trip in trips(itinerary):
+            flown = None if trip.cancelled else still_flying(self._day, (each.flight for each in trip.legs))
+            rebooked = flown != booked
+            if not flown or (broken and not rebooked):
+                late = None
+                self.stranded[booked[-1].id] += trip.passengers
+                self.figures["stranded_passengers"] += trip.passengers
+            else:
+                late = minutes_between(booked[-1].scheduled_arrival, flown[-1].arrival)
+                self.figures["late_passengers"] += trip.passengers * (late >= LATE_MINUTES)
+                self.figures["rebooked_passengers"] += trip.passengers * rebooked
+            if late is None or late >= LATE_MINUTES:
+                self._entitle(booked, trip.passengers, late)
+
+    def findings(self) -> Iterator[Finding]:
+        """Those that touch the most passengers first."""
+        weighed = [(n, self._stranding(flight, n)) for flight, n in self.stranded.items()]
+        weighed += [(n, self._connection(*pair, n)) for pair, n in self.missed.items()]
+        weighed += [(n, self._claim(*claim, n)) for claim, n in self.owed.items()]
+        return (finding for _, finding in sorted(weighed, key=lambda pair: -pair[0]))
+
+    def _needed(self, inbound: Flight, outbound: Flight) -> int:
+        """A connection that was sold with less than the minimum time is good for what it was sold with."""
+        sold = minutes_between(inbound.scheduled_arrival, outbound.scheduled_departure)
+        return min(self._brief.rates.connection_minutes, sold)
+
+    def _missed(self, inbound: Flight, outbound: Flight) -> bool:
+        if inbound.cancelled or outbound.cancelled:
+            return False
+        return minutes_between(inbound.arrival, outbound.departure) < self._needed(inbound, outbound)
+
+    def _entitle(self, booked: list[Flight], passengers: int, late: int | None) -> None:
+        airports, last = self._day.airports, booked[-1]
+        journey = airports[booked[0].origin], airports[last.destination], booked[0].date
+        rights = passenger_rights(*journey, self._brief.rule_set, self._brief.rates.currency)
+        cancelled = any(flight.cancelled for flight in booked)
+        if not self._excused and (amount := rights.compensation(late, cancelled)):
+            self.figures["compensated_passengers"] += passengers
+            threshold = 120 if cancelled else rights.owed_from
+            self.owed[last.id, f"{rights.regime} compensation", "compensation", amount, threshold] += passengers
+        elif rights.care(late):
+            self.owed[last.id, f"{rights.regime} care", "care", 0, rights.care_from or 0] += passengers
+        elif rights.regime == "US" and rights.refund(late):
+            self.owed[last.id, "14 CFR 260 refund", "a refund on request", 0, rights.refund_from or 0] += passengers
+
+    def _stranding(self, flight_id: str, passengers: int) -> Finding:
+        return Finding(
+            status="info",
+            topic="rebooking",
+            rule="Rebooking within seats",
+            subject=flight_id,
+            message=f"No seat is left in the data for {count(passengers, 'passenger')} "
+            f"booked to arrive on {leg(self._day.flights[flight_id])}",
+            value=passengers,
+            limit=0,
+            margin=-passengers,
+            unit="seats",
+            flights=(flight_id,),
+        )
+
+    def _connection(self, inbound_id: str, outbound_id: str, passengers: int) -> Finding:
+        inbound, outbound = self._day.flights[inbound_id], self._day.flights[outbound_id]
+        ground, needed = minutes_between(inbound.arrival, outbound.departure), self._needed(inbound, outbound)
+        return Finding(
+            status="info",
+            topic="connection",
+            rule="Minimum connection time",
+            subject=inbound_id,
+            message=f"The connection from {leg(inbound)} to {leg(outbound)} is missed by {span(needed - ground)}: "
+            + count(passengers, "passenger"),
+            value=ground,
+            limit=needed,
+            margin=ground - needed,
+            unit="min",
+            flights=(inbound_id, outbound_id),
+        )
+
+    def _claim(self, flight_id: str, rule: str, what: str, amount: float, threshold: int, passengers: int) -> Finding:
+        flight = self._day.flights[flight_id]
+        owed = f"{money(amount, self._brief.rates.currency)} each" if amount else what
+        late = minutes_between(flight.scheduled_arrival, flight.arrival)
+        own_delay = not flight.cancelled and late >= threshold  # otherwise it comes of rebooking, and differs by trip
+        return Finding(
+            status="info",
+            topic="passenger_rights",
+            rule=rule,
+            subject=flight_id,
+            message=f"{count(passengers, 'passenger')} booked to arrive on {leg(flight)} can claim {owed}, "
+            f"which is due from {span(threshold)} late",
+            value=late if own_delay else None,
+            limit=threshold,
+            margin=threshold - late if own_delay else None,
+            unit="min",
+            flights=(flight_id,),
+        )

@@ -1,0 +1,49 @@
+"""What a business agent makes of one plan."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from skymarshal.airline.model import Day, Flight
+from skymarshal.airline.rules import Finding
+
+SHARES = {
+    "network": ("flight_delay", "cancellations", "extra_flights", "swaps", "changes", "positions"),
+    "guest_experience": ("passenger_delay", "lost_trips", "rebooking", "downgrades", "care", "compensation"),
+    "cargo": ("cargo",),
+    "crew": ("crew",),
+}
+
+# What each figure counts, for one and for several. Less is always better.
+FIGURES = {
+    "cancelled_flights": ("cancelled flight", "cancelled flights"),
+    "delayed_flights": ("delayed flight", "delayed flights"),
+    "delay_minutes": ("minute of delay", "minutes of delay"),
+    "swapped_flights": ("flight on another tail", "flights on another tail"),
+    "added_flights": ("added flight", "added flights"),
+    "out_of_position": ("aircraft out of position overnight", "aircraft out of position overnight"),
+    "late_passengers": ("late passenger", "late passengers"),
+    "missed_connections": ("missed connection", "missed connections"),
+    "rebooked_passengers": ("rebooked passenger", "rebooked passengers"),
+    "stranded_passengers": ("passenger without a seat", "passengers without a seat"),
+    "compensated_passengers": ("passenger owed compensation", "passengers owed compensation"),
+    "late_shipments": ("shipment past its deadline", "shipments past their deadline"),
+    "missed_transfers": ("missed cargo transfer", "missed cargo transfers"),
+    "stranded_shipments": ("shipment left behind", "shipments left behind"),
+    "reserves_called": ("reserve called", "reserves called"),
+}
+
+
+class Impact(NamedTuple):
+    findings: list[Finding]  # the weightiest first
+    figures: dict[str, int]  # keys of FIGURES; those that are zero are left out
+
+
+def figure(name: str, number: int) -> str:
+    return f"{number:,} {FIGURES[name][number != 1]}"
+
+
+def still_flying(day: Day, flight_ids: Iterable[str]) -> list[Flight] | None:
+    """The flights, or None if one of them does not operate."""
+    flights = [day.flights.get(each) for each in flight_ids]
+    operating = [flight for flight in flights if flight and not flight.cancelled]
+    return operating if len(operating) == len(flights) else None

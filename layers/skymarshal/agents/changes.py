@@ -1,0 +1,92 @@
+"""How a plan differs from the plan of the day, and how long it can wait."""
+
+import datetime as dt
+from collections.abc import Mapping
+
+from skymarshal.agents.decision import Before, Change
+from skymarshal.agents.records import Brief
+from skymarshal.airline.model import Day, Duty, Flight
+from skymarshal.airline.plan import Plan
+from skymarshal.airline.schedule import local_time, minutes_between
+
+
+def changes(day: Day, plan: Plan, planned: Mapping[str, Flight] | None = None) -> tuple[Change, ...]:
+    """Every flight that would differ from the plan of the day, in order of departure.
+
+    `planned` gives flights as the plan of the day has them, where `day` already holds other reports' knock-on.
+    """
+    planned = planned or {}
+    flights = {each: day.flights[each] for each in planned if each in day.flights} | {f.id: f for f in plan.flights}
+    listed = []
+    for flight in sorted(flights.values(), key=lambda flight: (flight.departure, flight.id)):
+        current = day.flights.get(flight.id)
+        old = planned.get(flight.id, current)
+        if operation(flight) != operation(old):
+            listed.append(_change(day, old, flight, inherited=operation(flight) == operation(current)))
+    return tuple(listed)
+
+
+def decide_by(brief: Brief, plan: Plan) -> dt.datetime | None:
+    """The moment at which the plan first parts from doing nothing, or None if it never does."""
+    day = brief.situation.day
+    idle, acting = brief.baseline.plan.applied_to(day), plan.applied_to(day)
+    differing = set()
+    for flight in (*plan.flights, *brief.baseline.plan.flights):
+        if operation(idle.flights.get(flight.id)) != operation(acting.flights.get(flight.id)):
+            differing.add(flight.id)
+    for duty in (*plan.duties, *brief.baseline.plan.duties):
+        rosters = (
+            set(version.duties[duty.id].flights if duty.id in version.duties else ()) for version in (idle, acting)
+        )
+        differing |= next(rosters) ^ next(rosters)
+
+    flights = (version.flights.get(each) for each in differing for version in (idle, acting))
+    moments = [flight.departure for flight in flights if flight and not flight.cancelled]
+    moments += (call_by(brief, acting, duty) for duty in reserves_called(day, plan))
+    return max(min(moments), brief.situation.now) if moments else None
+
+
+def reserves_called(day: Day, plan: Plan) -> list[Duty]:
+    standing_by = (duty for duty in plan.duties if duty.standby_until and duty.flights)
+    return [duty for duty in standing_by if not (duty.id in day.duties and day.duties[duty.id].flights)]
+
+
+def call_by(brief: Brief, day: Day, reserve: Duty) -> dt.datetime:
+    """The last moment to call a reserve for the flights that `day` gives them."""
+    first = min(day.flights[each].departure for each in reserve.flights if each in day.flights)
+    return first - dt.timedelta(minutes=brief.rule_set.reserve_callout_minutes)
+
+
+def operation(flight: Flight | None) -> tuple[str | None, dt.datetime, dt.datetime] | None:
+    """How a flight is flown; None if it is not."""
+    return None if flight is None or flight.cancelled else (flight.tail, flight.departure, flight.arrival)
+
+
+def _change(day: Day, old: Flight | None, new: Flight, *, inherited: bool) -> Change:
+    departure, arrival = _times(day, new)
+    was = None
+    if old:
+        old_departure, old_arrival = _times(day, old)
+        was = Before(tail=old.tail, departure=old_departure, arrival=old_arrival, cancelled=old.cancelled)
+    return Change(
+        id=new.id,
+        flight=new.number,
+        date=new.date,
+        origin=new.origin,
+        destination=new.destination,
+        tail=new.tail,
+        departure=departure,
+        arrival=arrival,
+        cancelled=new.cancelled,
+        kind=new.kind,
+        delay_minutes=minutes_between(old.departure, new.departure) if old and not new.cancelled else 0,
+        was=was,
+        inherited=inherited,
+    )
+
+
+def _times(day: Day, flight: Flight) -> tuple[str, str]:
+    return (
+        local_time(day.airports[flight.origin], flight.departure).isoformat(),
+        local_time(day.airports[flight.destination], flight.arrival).isoformat(),
+    )

@@ -1,0 +1,36 @@
+"""Why the decision is what it is, in a few sentences."""
+
+from skymarshal.agents.decision import Decision
+from skymarshal.agents.records import BUSINESS, Reasoning
+from skymarshal.agents.words import count, money
+
+
+def rationale(decision: Decision, reasoning: Reasoning | None) -> str:
+    """Computed from the decision's figures. A model's reasons follow, marked as its own."""
+    chosen = decision.option(decision.recommended or "")
+    if decision.status == "conservative":
+        missing = "; ".join(f"{name}: {why}" for name, why in decision.failed.items() if name not in BUSINESS)
+        return f"No option is offered, because a step that safety depends on is missing ({missing})."
+    if chosen is None:
+        rules = "; ".join(dict.fromkeys(veto.rule for plan in decision.vetoed for veto in plan.vetoes))
+        return f"No option is offered, because every plan breaks a rule, and so does doing nothing ({rules})."
+
+    currency, best = chosen.cost.currency, decision.options[0]
+    how = "ranks first among the safe plans" if chosen is best else f"is the model's choice over option {best.id}"
+    sentences = [f"Option {chosen.id} {how}, at {money(chosen.cost.total, currency)}."]
+    if chosen.candidate == decision.baseline.candidate:
+        sentences.append("It is to do nothing, which breaks no rule.")
+    elif chosen.saving:
+        side = "less" if chosen.saving > 0 else "more"
+        sentences.append(f"That is {money(abs(chosen.saving), currency)} {side} than doing nothing.")
+    if cheaper := [plan for plan in decision.vetoed if plan.cost.total < chosen.cost.total]:
+        cheapest = min(cheaper, key=lambda plan: plan.cost.total)
+        veto, cost = cheapest.vetoes[0], money(cheapest.cost.total, currency)
+        sentences.append(f'"{cheapest.title}" would cost {cost}, but {veto.agent} vetoes it under {veto.rule}.')
+    if flagged := len(decision.flags) + decision.more_flags:
+        sentences.append(f"Flights that have already left carry {count(flagged, 'flag')}.")
+    if decision.not_assessed:
+        sentences.append(f"Not assessed: {', '.join(decision.not_assessed)}.")
+    if reasoning and reasoning.text:
+        sentences.append(f"The model adds: {reasoning.text}")
+    return " ".join(sentences)

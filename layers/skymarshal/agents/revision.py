@@ -1,0 +1,171 @@
+"""Phase 2: each agent reads the others, vetoes or prices every plan, and confirms or changes its view."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from skymarshal.agents.assessment import AREAS, IMPACTS, check_name, share
+from skymarshal.agents.confidence import coverage, freshness
+from skymarshal.agents.model import Model
+from skymarshal.agents.opinions import opinion, role, stated
+from skymarshal.agents.records import SAFETY, Assessment, Brief, Influence, Review, Revision, tally, worst
+from skymarshal.agents.words import count, disruption, money, named
+from skymarshal.airline.rules import Finding, Inspection
+from skymarshal.planner import Candidate
+
+_ROOM = {"violation": 5, "tight": 3}
+_MOST_IMPACTS = 5
+
+
+def revise(
+    agent: str,
+    brief: Brief,
+    assessments: Mapping[str, Assessment],
+    candidates: Sequence[Candidate],
+    model: Model | None = None,
+) -> Revision:
+    """The agent's review of doing nothing and of each candidate. `assessments` may lack agents that failed."""
+    check_name(agent)
+    plans = every_plan(brief, candidates)
+    objections = _Objections(brief, assessments)
+    computed = (
+        _police(agent, brief, assessments, plans) if agent in SAFETY else _choose(agent, brief, plans, objections)
+    )
+    completeness, gaps = coverage(agent, brief.situation)
+    revision = replace(computed, confidence=round(completeness * freshness(brief.situation), 2))
+    if not completeness and revision.status != "blocking":
+        summary = f"Not assessed. {gaps[0]}."
+        unmoved = {"stance": "confirmed", "moved_by": None, "first_choice": None, "preferred": None}
+        return replace(revision, status="not_assessed", summary=summary, **unmoved)
+    if model is None:
+        return revision
+    choices = [] if agent in SAFETY else [plan.id for plan in plans if not objections.to(plan)]
+    return _reason(model, brief, assessments, plans, revision, choices)
+
+
+def every_plan(brief: Brief, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Doing nothing, then the candidates."""
+    return [brief.baseline, *(candidate for candidate in candidates if candidate.id != brief.baseline.id)]
+
+
+class _Objections:
+    """Holds a plan against the limits of the safety agents that spoke in phase 1. Their own vetoes are what binds."""
+
+    def __init__(self, brief: Brief, assessments: Mapping[str, Assessment]) -> None:
+        self._brief = brief
+        self._agents = [agent for agent in SAFETY if agent in assessments and assessments[agent].constraints]
+        self._inspections: dict[str, Inspection] = {}
+
+    def to(self, candidate: Candidate) -> Influence | None:
+        for agent in self._agents:
+            if agent not in self._inspections:
+                self._inspections[agent] = Inspection(self._brief.situation, self._brief.rule_set, [AREAS[agent]])
+            if broken := worst(self._inspections[agent].review(candidate.plan), {"violation": 1}):
+                return Influence(agent=agent, finding=broken[0])
+        return None
+
+
+def _police(agent: str, brief: Brief, assessments: Mapping[str, Assessment], plans: list[Candidate]) -> Revision:
+    inspection, reviews = Inspection(brief.situation, brief.rule_set, [AREAS[agent]]), {}
+    for plan in plans:
+        findings = inspection.review(plan.plan)
+        counts = tally(findings)
+        reviews[plan.id] = Review(vetoed="violation" in counts, findings=worst(findings, _ROOM), counts=counts)
+
+    vetoed = [plan for plan in plans if reviews[plan.id].vetoed]
+    revision = Revision(agent=agent, status="blocking", stance="confirmed", summary="", confidence=1, reviews=reviews)
+    if not vetoed:
+        return replace(revision, status="clear", summary="Confirms: no plan breaks a limit.")
+    worst_case = reviews[vetoed[-1].id].findings[0]
+    verdict = f"vetoes {' and '.join(named(brief, plan) for plan in vetoed)}. {worst_case.rule}: {worst_case.message}."
+    if reviews[brief.baseline.id].vetoed:
+        passed = f" {count(len(plans) - len(vetoed), 'plan keeps', 'plans keep')} its limits."
+        return replace(revision, summary=f"Confirms, and {verdict}{passed}")
+    cause = _provocation(agent, assessments, vetoed[-1], worst_case)
+    because = f" That plan answers {cause.agent}'s finding: {cause.finding.message}." if cause else ""
+    summary = f"Changes: had no objection to doing nothing, but {verdict}{because}"
+    return replace(revision, stance="changed", summary=summary, moved_by=cause)
+
+
+def _provocation(
+    agent: str, assessments: Mapping[str, Assessment], candidate: Candidate, veto: Finding
+) -> Influence | None:
+    """The other agent's finding that a vetoed plan sets out to mend: on the vetoed flights, or else on any it moves."""
+    raised = [
+        Influence(agent=other, finding=finding)
+        for other in (*SAFETY, *IMPACTS)
+        if other != agent and other in assessments
+        for finding in assessments[other].findings
+        if finding.status in ("violation", "info")
+    ]
+    for flights in (set(veto.flights), {flight.id for flight in candidate.plan.flights}):
+        for influence in raised:
+            if flights.intersection(influence.finding.flights):
+                return influence
+    return None
+
+
+def _choose(agent: str, brief: Brief, plans: list[Candidate], objections: _Objections) -> Revision:
+    reviews = {}
+    for plan in plans:
+        findings, figures = IMPACTS[agent](brief, plan)
+        shown = tuple(findings[:_MOST_IMPACTS])
+        reviews[plan.id] = Review(price=share(agent, plan), findings=shown, counts=tally(findings), figures=figures)
+
+    def priced(plan: Candidate) -> str:
+        return f"{named(brief, plan)} ({money(share(agent, plan), plan.cost.currency)})"
+
+    ranked = sorted(plans, key=lambda plan: (share(agent, plan), plan.cost.total))
+    best = ranked[0]
+    objection = objections.to(best)
+    allowed = next((plan for plan in ranked[1:] if not objections.to(plan)), None) if objection else best
+    revision = Revision(
+        agent=agent,
+        status="concern" if allowed is None or share(agent, allowed) > 0 else "clear",
+        stance="confirmed",
+        summary="",
+        confidence=1,
+        reviews=reviews,
+        preferred=allowed.id if allowed else None,
+    )
+    # Giving up one plan for another that costs this agent the same is no change of view.
+    if allowed and (objection is None or share(agent, allowed) == share(agent, best)):
+        return replace(revision, first_choice=allowed.id, summary=f"Confirms, and asks for {priced(allowed)}.")
+    assert objection is not None
+    instead = f"asks for {priced(allowed)}" if allowed else "has no plan left to ask for"
+    reason = f"{objection.agent} rules it out. {objection.finding.rule}: {objection.finding.message}"
+    summary = f"Changes: gives up {priced(best)} and {instead}, because {reason}."
+    return replace(revision, stance="changed", summary=summary, moved_by=objection, first_choice=best.id)
+
+
+def _reason(
+    model: Model,
+    brief: Brief,
+    assessments: Mapping[str, Assessment],
+    plans: list[Candidate],
+    revision: Revision,
+    choices: list[str],
+) -> Revision:
+    task = f"{role(revision.agent)} Say whether the other agents' findings change your first view, and why."
+    task += " Pick one of the choices as the best for your field." if choices else " There is no choice to make."
+    data: dict[str, object] = {
+        "disruption": disruption(brief.situation),
+        "first_views": {agent: assessment.summary for agent, assessment in assessments.items()},
+        "your_computed_view": revision.summary,
+        "plans": [
+            {
+                "id": plan.id,
+                "title": plan.title,
+                "vetoed_by_you": review.vetoed,
+                "cost_in_your_field": None if review.price is None else money(review.price, plan.cost.currency),
+                "findings": stated(review.findings),
+            }
+            for plan, review in zip(plans, revision.reviews.values(), strict=True)
+        ],
+    }
+    answer, reasoning = opinion(model, task, data, choices)
+    chosen = next((plan for plan in plans if answer and plan.id == answer.choice), None)
+    if chosen and chosen.id != revision.preferred:
+        summary = f"{revision.summary} On the model's advice it asks for {named(brief, chosen)} instead."
+        return replace(revision, reasoning=reasoning, preferred=chosen.id, summary=summary)
+    return replace(revision, reasoning=reasoning)

@@ -1,0 +1,42 @@
+"""Figures and facts in the words of an operations room."""
+
+import datetime as dt
+
+from skymarshal.agents.records import Brief
+from skymarshal.airline.model import Day
+from skymarshal.airline.plan import Situation
+from skymarshal.airline.reports import describe
+from skymarshal.airline.schedule import local_time
+from skymarshal.planner import Candidate
+
+
+def one_line(text: str) -> str:
+    """Text that others wrote, with nothing in it that a terminal would act on."""
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+
+
+def money(amount: float, currency: str) -> str:
+    return f"{currency} {amount:,.0f}"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def clock(day: Day, when: dt.datetime, airport: str | None) -> str:
+    """A time on the airport's clock, or else in UTC, with the date if that is not the day's."""
+    known = day.airports.get(airport or "")
+    local = local_time(known, when) if known else when.astimezone(dt.UTC)
+    time = f"{local:%H:%M}" if known else f"{local:%H:%M} UTC"
+    return time if local.date() == day.date else f"{time} on {local.day} {local:%b}"
+
+
+def disruption(situation: Situation) -> str:
+    """The situation's own facts in one bounded sentence."""
+    clauses = [one_line(describe(fact, situation.day))[:400] for fact in situation.facts[:5]]
+    rest = len(situation.facts) - len(clauses)
+    return "; ".join(clauses) + (f"; and {rest} more" if rest else "")
+
+
+def named(brief: Brief, candidate: Candidate) -> str:
+    return "doing nothing" if candidate.id == brief.baseline.id else f'"{candidate.title}"'
