@@ -125,7 +125,8 @@ class CheckpointedWorkflow(Construct):
             policy = iam.Policy(self, "ControlCallbacks", roles=[self.control.role] if self.control.role else [])
             policy.add_statements(
                 iam.PolicyStatement(
-                    actions=["states:SendTaskSuccess"], resources=[self.state_machine.state_machine_arn]
+                    actions=["states:SendTaskSuccess", "states:SendTaskFailure"],
+                    resources=[self.state_machine.state_machine_arn],
                 )
             )
 

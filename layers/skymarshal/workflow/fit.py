@@ -40,6 +40,8 @@ def _misfits(journal: Journal) -> Iterator[str]:
         name, after = entry.metadata.get("wave"), entry.metadata.get("after")
         if name is not None and name not in flow.index:
             yield f"its step {name!r} is gone"
+        elif name is not None and entry.protected and isinstance(flow.steps[flow.index[name]], Wave):
+            yield f"its step {name!r} was a gate, and is now a wave"
         elif name is not None and after in flow.index and flow.index[after] > flow.index[name]:
             yield f"{name!r} ran after {after!r}, and now comes before it"
     for step in flow.steps:

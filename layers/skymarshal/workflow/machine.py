@@ -101,7 +101,7 @@ class Machine:
         gate, broken = _step_of(journal, state), _broke_down(state.failure)
         if isinstance(gate, Approval) and not broken:
             gates.conclude(journal, gate)
-            if (request := journal.request(gate)) and journal.verdict(gate) is None and not _timed_out(state.failure):
+            if gate is journal.gate() and (request := journal.pending()) and not _timed_out(state.failure):
                 _consider(journal, gate, request, state)
         tokens.forget(journal, state.execution)
         return _state(state, next=STUCK) if broken else _advance(journal, state)

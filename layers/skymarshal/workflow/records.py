@@ -1,5 +1,6 @@
 """What a workflow writes into a thread's checkpoints, and tells the world."""
 
+import time
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
 
@@ -13,7 +14,7 @@ S = TypeVar("S", bound=Struct)
 
 def now() -> datetime:
     """The time in UTC."""
-    return datetime.now(UTC)
+    return datetime.fromtimestamp(time.time(), UTC)
 
 
 class Record(Struct, frozen=True, kw_only=True):

@@ -24,6 +24,7 @@ def interrupt(journal: Journal, turn_at: Callable[[Step], Turn], by: str | None 
         if not force:
             _check_not_decided(journal, step)
         if _take_turn(journal, step, turn_at(step), by):
+            control.carry_out(journal, step)
             return
         if not force:
             _check_not_decided(journal, step)

@@ -36,7 +36,7 @@ class StepFunctions:
             return
         try:
             held = tokens.find(journal, execution_of(journal))
-            if not (held and held.is_decided(journal) and tokens.send(held)):
+            if not (held and held.overtaken_at(journal) and tokens.send(held)):
                 self._revive(journal, Patience())
         except Unavailable:
             # What was decided is stored, so the call has succeeded. The reconciler passes it on.
@@ -49,8 +49,8 @@ class StepFunctions:
         gate, held = journal.gate(), tokens.find(journal, execution_of(journal))
         if gate and gates.conclude(journal, gate):
             self.wake(journal)
-        elif held and held.is_decided(journal):
-            return self._resend(journal, patience, held)
+        elif held and (decided_at := held.overtaken_at(journal)):
+            return self._resend(journal, patience, held, decided_at)
         elif gate and (request := journal.request(gate)):
             if held is None and self._overdue(request.requested_at, patience):
                 return self._supersede(journal, patience, "approval_reopened", "its task token was never stored")
@@ -73,7 +73,7 @@ class StepFunctions:
 
     def _held(self, journal: Journal) -> tokens.Held:
         held = tokens.find(journal, execution_of(journal))
-        if held is None or held.is_decided(journal):
+        if held is None or held.overtaken_at(journal):
             raise Refused(f"thread {journal.thread_id!r} has no task token just now: try again in a moment")
         return held
 
@@ -93,8 +93,7 @@ class StepFunctions:
         outcome: Outcome = "approval_reopened" if journal.pending() else "resumed"
         return False, self._supersede(journal, patience, outcome, f"its execution was {described['status']}")
 
-    def _resend(self, journal: Journal, patience: Patience, held: tokens.Held) -> Recovery | None:
-        decided_at = journal.approvals[ids.verdict(held.gate, held.round)].timestamp
+    def _resend(self, journal: Journal, patience: Patience, held: tokens.Held, decided_at: datetime) -> Recovery | None:
         if not self._overdue(decided_at, patience):
             return None
         if tokens.is_alive(held):

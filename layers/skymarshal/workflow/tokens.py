@@ -1,5 +1,6 @@
 """Task tokens: kept apart from the thread's history, one for each execution, and handed back to Step Functions."""
 
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -24,8 +25,12 @@ class Held(msgspec.Struct, frozen=True):
     def __repr__(self) -> str:
         return f"Held(gate={self.gate!r}, round={self.round})"
 
-    def is_decided(self, journal: Journal) -> bool:
-        return ids.verdict(self.gate, self.round) in journal.approvals
+    def overtaken_at(self, journal: Journal) -> datetime | None:
+        """Since when the execution has waited for nothing: its gate has a verdict, or the thread stands elsewhere."""
+        if verdict := journal.approvals.get(ids.verdict(self.gate, self.round)):
+            return verdict.timestamp
+        request, gate = journal.approvals.get(ids.request(self.gate, self.round)), journal.gate()
+        return request.timestamp if request and (gate is None or gate.name != self.gate) else None
 
 
 def keep(journal: Journal, execution: int, held: Held) -> None:

@@ -30,8 +30,8 @@ def open_request(journal: Journal) -> tuple[Approval, Request]:
         return gate, request
     if verdict := journal.last_verdict() or _superseded_verdict(journal):
         raise AlreadyDecided(journal.thread_id, verdict)
-    status = journal.end.status if journal.end else "still at work"
-    raise Refused(f"thread {journal.thread_id!r} is not waiting for approval: it is {status}")
+    why = f"it is {journal.end.status}" if journal.end else "it has work to do first (resume it, if nothing runs it)"
+    raise Refused(f"thread {journal.thread_id!r} is not waiting for approval: {why}")
 
 
 def ballot(
