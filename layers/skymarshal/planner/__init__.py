@@ -1,6 +1,7 @@
 """Recovery plans, their cost and the search for them. Nothing here reads or writes a file."""
 
+from skymarshal.planner.baseline import do_nothing, price
 from skymarshal.planner.rates import Rates
 from skymarshal.planner.results import Candidate, Cost, NoFeasiblePlan, Progress
 
-__all__ = ["Candidate", "Cost", "NoFeasiblePlan", "Progress", "Rates"]
+__all__ = ["Candidate", "Cost", "NoFeasiblePlan", "Progress", "Rates", "do_nothing", "price"]

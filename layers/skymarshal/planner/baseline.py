@@ -1,0 +1,71 @@
+"""Doing nothing, and the price of any plan."""
+
+from skymarshal.airline.plan import Plan, Situation
+from skymarshal.airline.rules import RuleSet
+from skymarshal.planner.crews import Shift
+from skymarshal.planner.fleet import Route
+from skymarshal.planner.groundings import clear_of_stops, follows, ground_minutes
+from skymarshal.planner.network import NEVER, Hop, Tail
+from skymarshal.planner.rates import Rates
+from skymarshal.planner.recovery import Recovery
+from skymarshal.planner.results import Cost
+
+
+def price(situation: Situation, plan: Plan, rates: Rates | None = None, rule_set: RuleSet | None = None) -> Cost:
+    """What the plan adds to the cost of the day. It does not check that the plan can be flown."""
+    recovery = Recovery(situation, (), rates or Rates(), rule_set or RuleSet())
+    recovery.load(plan)
+    return recovery.cost()
+
+
+def do_nothing(situation: Situation, rates: Rates | None = None, rule_set: RuleSet | None = None) -> Plan:
+    """Let the disruption knock on: each flight waits for its own aircraft, crew and slot, or else is cancelled.
+
+    Passengers and cargo that lose their way are rebooked. Curfews, checks and duty limits are not looked at.
+    """
+    recovery = Recovery(situation, (), rates or Rates(), rule_set or RuleSet())
+    knock_on(recovery)
+    return recovery.plan()
+
+
+def knock_on(recovery: Recovery) -> None:
+    """Fly the day in its planned order, first come first served."""
+    problem, slots, crews = recovery.problem, recovery.fleet.slots, recovery.crews
+    routes: dict[Tail, Route] = {tail: [] for tail in problem.tails}
+    last_flown: dict[Shift, Hop] = {}
+    for hop in problem.hops.values():
+        if hop.home and not hop.fixed:
+            hop.tail = hop.home
+            departure = _first_chance(recovery, hop, routes[hop.home], last_flown)
+            if departure > hop.latest:
+                hop.tail = None
+                continue
+            hop.departure = departure
+            routes[hop.home].append((hop, departure))
+            slots.take(hop)
+        last_flown.update(dict.fromkeys(crews.aboard.get(hop, ()), hop))
+    for tail, route in routes.items():
+        for hop, _ in route:
+            slots.release(hop)
+        recovery.fleet.assign(tail, route)
+    recovery.board(Plan(), problem.hops)
+
+
+def _first_chance(recovery: Recovery, hop: Hop, route: Route, last_flown: dict[Shift, Hop]) -> int:
+    tail, slots, aboard = hop.home, recovery.fleet.slots, recovery.crews.aboard.get(hop, ())
+    assert tail
+    before = route[-1][0] if route else tail.past[-1] if tail.past else None
+    if not follows(tail, before, before.destination if before else tail.start, hop):
+        return NEVER
+    if not all(shift.reaches(last_flown.get(shift), hop) for shift in aboard):
+        return NEVER
+    ready = [shift.ready(last_flown[shift], hop) for shift in aboard if shift in last_flown]
+    departure = max(hop.earliest, before.arrival + ground_minutes(tail, before, hop) if before else 0, *ready)
+    absences = [absence for shift in aboard for absence in shift.absences]
+    while departure <= hop.latest:
+        back = [end for start, end in absences if start - hop.minutes < departure < end]
+        later = slots.first(hop, clear_of_stops(tail, hop, max([departure, *back])), slots.room)
+        if later == departure:
+            break
+        departure = later
+    return departure

@@ -1,0 +1,143 @@
+"""The search's own view of flights and aircraft: small mutable objects, whole minutes and numbered airports."""
+
+import datetime as dt
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from skymarshal.airline.model import Aircraft, Cabin, Flight
+
+CABINS: tuple[Cabin, ...] = ("first", "business", "economy")
+HOLD = len(CABINS)  # cargo is booked like passengers, in a cabin of its own
+UNLIMITED = 10**7
+NEVER = 10**8
+BREACH = 1e8  # the cost of a broken constraint, which no saving outweighs
+DAY = 1440
+
+Seats = tuple[int, ...]
+NO_SEATS: Seats = (0, 0, 0, 0)
+Parts = dict[str, float]
+
+
+class Clock:
+    """Minutes since the midnight before the day's first flight."""
+
+    def __init__(self, first: dt.datetime) -> None:
+        self.zero = first.astimezone(dt.UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+
+    def down(self, moment: dt.datetime) -> int:
+        return int((moment - self.zero).total_seconds() // 60)
+
+    def up(self, moment: dt.datetime) -> int:
+        return math.ceil((moment - self.zero).total_seconds() / 60)
+
+    def moment(self, minute: int) -> dt.datetime:
+        return self.zero + dt.timedelta(minutes=minute)
+
+
+class Curve(dict[int, float]):
+    """A cost by minutes of delay, worked out once for each value that is asked for."""
+
+    __slots__ = ("parts",)
+
+    def __init__(self, parts: Callable[[int], Parts]) -> None:
+        self.parts = parts
+
+    def __missing__(self, minutes: int) -> float:
+        self[minutes] = cost = sum(self.parts(max(0, minutes)).values())
+        return cost
+
+
+@dataclass(slots=True, eq=False)
+class Stop:
+    """A period in which a tail does not fly."""
+
+    rule: str
+    start: int
+    end: int
+    airport: int | None = None
+    inherited: tuple["Hop", ...] = ()  # flights that the day already had inside it, which may stay as they are
+    last_date_before: int = NEVER  # the challenge also goes by the date that a flight bears
+    first_date_after: int = -NEVER
+
+
+@dataclass(slots=True, eq=False)
+class Allowance:
+    """The minutes that a tail may still fly before a moment."""
+
+    rule: str
+    before: int
+    minutes: int
+
+
+@dataclass(slots=True, eq=False)
+class Tail:
+    """An aircraft, from the moment at which its flights can still change."""
+
+    aircraft: Aircraft | None  # None carries one flight that has no tail
+    family: str | None  # None swaps with nobody
+    seats: Seats
+    turn: int
+    transit: int
+    range: int
+    start: int
+    landed: int = -NEVER
+    past: list["Hop"] = field(default_factory=list)
+    planned: list["Hop"] = field(default_factory=list)  # its flights of the day that can still change
+    stops: list[Stop] = field(default_factory=list)
+    allowances: list[Allowance] = field(default_factory=list)
+
+    route: list["Hop"] = field(default_factory=list)
+    breaches: int = 0
+
+    @property
+    def name(self) -> str | None:
+        return self.aircraft.tail if self.aircraft else None
+
+    @property
+    def end(self) -> int:
+        return self.route[-1].destination if self.route else self.start
+
+
+@dataclass(slots=True, eq=False)
+class Hop:
+    """A flight of the day, or one that the search has made up, which has no `flight` and no `home`."""
+
+    origin: int
+    destination: int
+    minutes: int
+    earliest: int
+    latest: int  # departure; before `earliest` if it must not fly
+    planned: int = -1
+    date: int | None = None  # in days, on the planner's clock
+    flight: Flight | None = None
+    home: Tail | None = None
+    fixed: bool = False  # it flies at `earliest` on its own tail, whatever the plan
+    gone: bool = False  # and has left already
+    required: bool = False  # by the controller
+    tied: bool = False  # to its own tail
+
+    after: "Hop | None" = None  # the flight before it in the day, where the usual turn does not apply between them
+    gap: int = NEVER  # the ground time that the day gave that pair
+    linked: bool = False  # it flies straight after that one or not at all
+    stray: bool = False  # that pair does not connect, which only its own tail may inherit
+
+    tail: Tail | None = None  # None while it does not fly
+    departure: int = -1
+
+    @property
+    def arrival(self) -> int:
+        return self.departure + self.minutes
+
+    @property
+    def changed(self) -> bool:
+        if self.flight is not None and self.flight.cancelled:
+            return False
+        return self.tail is not self.home or self.departure != self.planned
+
+    @property
+    def label(self) -> str:
+        return f"{self.flight.number} from {self.flight.origin}" if self.flight else "a new flight"
+
+    def date_at(self, departure: int) -> int:
+        return departure // DAY if self.date is None else self.date
