@@ -47,6 +47,10 @@ def channels(parts: Parts, kind: str) -> Parts:
     return {name.removeprefix(kind): part for name, part in parts.items() if name.startswith(kind)}
 
 
+def parent_id(parts: Parts) -> str | None:
+    return parts.get(PARENT, b"").decode() or None
+
+
 def items(part: bytes | None) -> list[Item]:
     return msgspec.msgpack.decode(part, type=list[Item]) if part else []
 

@@ -43,18 +43,20 @@ class Reader:
         rows = self._saver.read_range(space.thread_id, space.key(checkpoint_id) + steps.TASK)
         return sorted(rows, key=steps.batch_of)
 
-    def history(self, space: Space, before: str | None = None) -> Iterator[Image]:
-        """A space's checkpoints with ids below `before`, newest first."""
-        last = space.key(before) if before else None
-        return self.images(self._live(space.thread_id, space.prefix, last=last, page_size=_HISTORY_PAGE))
+    def history(self, space: Space, before: str | None = None, only: str | None = None) -> Iterator[Image]:
+        """A space's checkpoints, newest first: those with ids below `before`, and with the id `only`."""
+        prefix, last = space.key(only) + "#" if only else space.prefix, space.key(before) if before else None
+        return self.images(self._live(space.thread_id, prefix, last=last, page_size=_HISTORY_PAGE))
 
-    def merged_history(self, thread_ids: Iterable[str], before: str | None = None) -> Iterator[Image]:
-        """The checkpoints of every space of some threads, newest first. Only their ids are held meanwhile."""
+    def merged_history(
+        self, thread_ids: Iterable[str], before: str | None, namespace: str | None, only: str | None
+    ) -> Iterator[Image]:
+        """As `history`, across threads and namespaces. It reads them all first, and holds only the ids."""
         found = [
             (step.checkpoint_id, step.space)
             for thread_id in thread_ids
-            for step in self._live(thread_id, steps.PREFIX)
-            if not before or step.checkpoint_id < before
+            for step in self._live(thread_id, steps.PREFIX if namespace is None else Space("", namespace).prefix)
+            if (not before or step.checkpoint_id < before) and only in (None, step.checkpoint_id)
         ]
         return self.images(self._stretches(sorted(found, reverse=True)))
 
@@ -75,6 +77,9 @@ class Reader:
             seen, found = time.monotonic(), self._live(space.thread_id, space.prefix, page_size=_FIRST_PAGE)
         step, tip = next(found, None), self._tips.get(space)
         if step is None:
+            if tip and not checkpoint_id:  # someone has deleted the thread, so the next save must list it again
+                self._tips.forget(space.thread_id)
+                self._saver.store.threads.forget(space.thread_id)
             return None
         if tip and tip.image.step.record.digest == step.record.digest:
             tip = Tip(replace(tip.image, step=step), tip.anchor, seen)

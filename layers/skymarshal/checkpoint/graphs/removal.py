@@ -1,53 +1,67 @@
 """Deleting some of a graph's checkpoints, so that all the others load at every moment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import groupby
 
+from skymarshal.checkpoint import retention
 from skymarshal.checkpoint.errors import CheckpointConflict
 from skymarshal.checkpoint.graphs import patches, steps
 from skymarshal.checkpoint.graphs.chains import BaseGone, Image, Replay
 from skymarshal.checkpoint.graphs.reading import thread_steps
-from skymarshal.checkpoint.graphs.steps import Step
-from skymarshal.checkpoint.model import Checkpoint
+from skymarshal.checkpoint.graphs.steps import Cipher, Step
+from skymarshal.checkpoint.model import Checkpoint, Retention
 from skymarshal.checkpoint.records import Entry
 from skymarshal.checkpoint.saver import CheckpointSaver
+from skymarshal.checkpoint.threads import ThreadManager
 
 
-def remove(
-    saver: CheckpointSaver, thread_id: str, held: Sequence[Step], unwanted: Sequence[Step], cipher: steps.Cipher | None
-) -> None:
-    """Delete `unwanted`, which are among the steps that the thread `held`, both newest first."""
-    if not unwanted:
-        return
-    gone, known = {step.key for step in unwanted}, {step.key: step for step in held if step.saved}
-    replay = Replay(lambda step: known.get(step.base or ""), cipher)
-
-    def detach(candidates: Iterable[Step]) -> None:
-        for step in candidates:
-            if step.saved and step.key not in gone:
-                if step.base in gone:
-                    make_whole(saver, replay.image(step), cipher)
-                if step.base in gone or len(step.saved) > 1:
-                    saver.delete_checkpoints(_entries(step.saved[:1]))
-
-    detach(reversed(held))
-    saver.delete_checkpoints(entries_of(unwanted))
-    try:
-        detach(reversed(thread_steps(saver, thread_id)))  # what a running graph has added meanwhile
-    except BaseGone:  # it stands on what was added and is unwanted too, so its writer will make it whole
-        return
+def prune(
+    saver: CheckpointSaver, thread_id: str, policy: Retention, cipher: Cipher | None, *, dry_run: bool = False
+) -> list[Entry]:
+    """Apply `policy` to the graph and to each subgraph, and return the records that it drops."""
+    held = thread_steps(saver, thread_id)
+    spaces = groupby(held, lambda step: step.key.partition("/")[0])
+    gone = {step.key for _, space in spaces for step in _surplus(saver, list(space), policy)}
+    stored = saver.store.threads.get(thread_id) if gone else None
+    sealed = bool(stored and stored.thread.seal)
+    for step in held:  # what cannot be written again, under a seal or without its key, keeps its bases
+        if step.saved and step.key not in gone and (sealed or (cipher is None and "cipher" in step.record.metadata)):
+            gone.discard(step.base)
+    dropped = _entries(step for step in held if step.key in gone)
+    if dropped and not dry_run:
+        retention.note_pruning(saver.store, thread_id, dropped)
+        _remove(saver, thread_id, held, gone, cipher)
+    return dropped
 
 
-def make_whole(saver: CheckpointSaver, image: Image, cipher: steps.Cipher | None) -> Checkpoint:
+def delete_runs(saver: CheckpointSaver, thread_id: str, run_ids: Container[str], cipher: Cipher | None) -> bool:
+    """Whether the thread held a checkpoint of any of these runs."""
+    held = thread_steps(saver, thread_id)
+    gone = {step.key for step in held if step.saved and step.saved[-1].metadata.get("run_id") in run_ids}
+    if gone:
+        _remove(saver, thread_id, held, gone, cipher)
+    return bool(gone)
+
+
+def delete_all(saver: CheckpointSaver, thread_id: str) -> None:
+    """A workflow's task may run a graph under the workflow's own thread id, and that thread must stay."""
+    saver.delete_checkpoints(_entries(thread_steps(saver, thread_id)))
+    stored = saver.store.threads.get(thread_id)
+    others = (entry for entry in saver.read_range(thread_id) if not steps.is_graph_record(entry))
+    if not (stored and stored.thread.workflow) and next(others, None) is None:
+        ThreadManager(saver).delete(thread_id)
+
+
+def make_whole(saver: CheckpointSaver, image: Image, cipher: Cipher | None) -> Checkpoint:
     """Store a checkpoint again without a base. It keeps its expiry, as the patches on it count on that."""
     record = image.step.record
     state, metadata = steps.wrap(patches.make({}, image.parts)[0], cipher)
-    labels = {name: value for name, value in record.metadata.items() if name not in ("root", "depth", "cipher")}
     try:
         return saver.save_checkpoint(
             record.thread_id,
             image.step.key + steps.FULL,
             state,
-            labels | metadata,
+            steps.labels_of(record) | metadata,
             name=record.name,
             parents=[record],
             indexed=False,
@@ -58,10 +72,38 @@ def make_whole(saver: CheckpointSaver, image: Image, cipher: steps.Cipher | None
         return conflict.stored
 
 
-def entries_of(chosen: Iterable[Step]) -> list[Entry]:
+def _surplus(saver: CheckpointSaver, space: list[Step], policy: Retention) -> Iterator[Step]:
+    """Writes without a checkpoint go too, unless they are the newest: theirs may be about to land."""
+    saved = [step for step in space if step.saved]
+    count = 1 if policy.keep_latest else policy.max_checkpoints
+    oldest = saver.store.clock() - 3600 * (policy.max_age_hours or float("inf"))
+    kept = {step.key for step in saved[:count] if step.saved[-1].timestamp.timestamp() >= oldest}
+    return (step for step in space if saved and step.key < saved[0].key and step.key not in kept)
+
+
+def _remove(
+    saver: CheckpointSaver, thread_id: str, held: Sequence[Step], gone: Container[str], cipher: Cipher | None
+) -> None:
+    known = {step.key: step for step in held if step.saved}
+    replay = Replay(lambda step: known.get(step.base or ""), cipher)
+
+    def detach(newest_first: Sequence[Step]) -> None:
+        for step in reversed(newest_first):
+            if step.saved and step.key not in gone:
+                if step.base and step.base in gone:
+                    make_whole(saver, replay.image(step), cipher)
+                elif len(step.saved) == 1:  # two means that an earlier attempt was cut short just here
+                    continue
+                saver.delete_checkpoints(_entries([Step(step.key, step.saved[:1], [])]))
+
+    detach(held)
+    saver.delete_checkpoints(_entries(step for step in held if step.key in gone))
+    try:
+        detach(thread_steps(saver, thread_id))  # what a running graph has added meanwhile
+    except BaseGone:  # its writer will find that out, and has the state at hand
+        return
+
+
+def _entries(chosen: Iterable[Step]) -> list[Entry]:
     """Each checkpoint comes before its writes, so that a delete that is cut short leaves none without them."""
-    return _entries(record for step in chosen for record in (*step.saved, *step.tasks))
-
-
-def _entries(records: Iterable[steps.Record]) -> list[Entry]:
-    return [record for record in records if isinstance(record, Entry)]
+    return [record for step in chosen for record in (*step.saved, *step.tasks) if isinstance(record, Entry)]

@@ -140,6 +140,11 @@ def checked(record: Record) -> Record:
     return record
 
 
+def labels_of(record: Record) -> dict[str, Any]:
+    """A record's metadata, less what says how it is stored."""
+    return {name: value for name, value in record.metadata.items() if name not in (PREFIX, "root", "depth", "cipher")}
+
+
 def wrap(patch: bytes, cipher: Cipher | None) -> tuple[bytes, dict[str, Any]]:
     """A record's state, and the metadata that reading it takes."""
     if cipher is None:

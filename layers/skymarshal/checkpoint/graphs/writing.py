@@ -6,13 +6,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec.structs import replace
-
 from skymarshal.checkpoint.errors import CheckpointConflict, UnstorableValue
 from skymarshal.checkpoint.graphs import contents, patches, removal, steps
 from skymarshal.checkpoint.graphs.chains import BaseGone, Cost, Image, StoredBases, lineage
 from skymarshal.checkpoint.graphs.patches import Parts
-from skymarshal.checkpoint.graphs.reading import Reader
+from skymarshal.checkpoint.graphs.reading import Reader, thread_steps
 from skymarshal.checkpoint.graphs.steps import Space, Step
 from skymarshal.checkpoint.graphs.tips import Tip, Tips
 from skymarshal.checkpoint.records import DAY
@@ -78,6 +76,19 @@ class Writer:
             else:
                 return self.note_batches([record])
 
+    def copy(self, source_id: str, target_id: str) -> None:
+        """Write a thread's checkpoints and writes again in another, oldest first. It can be repeated."""
+        now = self._saver.store.clock()
+        live = [step for step in reversed(thread_steps(self._saver, source_id)) if step.is_live(now)]
+        for image in self._reader.images(live):
+            step, parent_id = image.step, contents.parent_id(image.parts)
+            space = Space(target_id, step.space.namespace)
+            parent = self._reader.recall(space, parent_id) if parent_id else None
+            self.append(space, step.checkpoint_id, parent, image.parts, steps.labels_of(step.record), final=False)
+            for record in step.tasks:
+                batch = contents.read_batch(record, self._cipher)
+                self.add_batch(space, step.checkpoint_id, batch, steps.labels_of(record))
+
     def note_batches(self, records: Iterable[steps.Record]) -> None:
         """Remember which numbers are taken, to save the requests that would find out."""
         if len(self._next_batch) >= _MAX_REMEMBERED:
@@ -123,21 +134,28 @@ class Writer:
 
         It looks after writing, and whoever deletes looks after deleting, so one of the two sees the other's work.
         """
-        image, seen, stranded = tip.image, time.monotonic(), []
-        try:
-            for step in lineage(image.step, StoredBases(self._saver, tip.anchor)):
-                stranded.append(step.record.id)
-                if step.key <= tip.anchor:
-                    break
-        except BaseGone:
+        image, seen = tip.image, time.monotonic()
+        if self._stranded(tip) and (stranded := self._stranded(tip)):  # the first look may have crossed a pruning
             thread_id = image.step.record.thread_id
             self._saver.store.threads.forget(thread_id)
             whole = removal.make_whole(self._saver, image, self._cipher)
-            self._saver.store.records.delete(
-                entry for key in stranded for entry in self._saver.read_range(thread_id, first=key, last=key)
+            self._saver.delete_checkpoints(
+                entry for key in stranded for entry in self._saver.read_range(thread_id, key)
             )
-            image = replace(image, step=Step(image.step.key, [whole], []), cost=Cost(whole.size))
+            image = Image(Step(image.step.key, [whole], []), image.parts, Cost(whole.size))
         return Tip(image, image.step.key, seen)
+
+    def _stranded(self, tip: Tip) -> list[str]:
+        """The ids of the patches since the anchor that have lost a base, newest first."""
+        passed = []
+        try:
+            for step in lineage(tip.image.step, StoredBases(self._saver, tip.anchor)):
+                passed.append(step.record.id)
+                if step.key <= tip.anchor:
+                    break
+        except BaseGone:
+            return passed
+        return []
 
     def _until(self) -> int:
         return math.ceil(self._saver.store.clock() + self._ttl)

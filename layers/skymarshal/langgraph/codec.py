@@ -1,0 +1,72 @@
+"""LangGraph's checkpoints and writes as the store's parts and batches, through the user's serializer."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple, PendingWrite
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+from skymarshal.checkpoint.graphs import contents
+from skymarshal.checkpoint.graphs.chains import Image
+from skymarshal.checkpoint.graphs.contents import Batch, Write
+from skymarshal.checkpoint.graphs.steps import Cipher, Space
+from skymarshal.errors import BadInput
+
+
+class Codec:
+    """Ciphertext never resembles its last version, so where the store has the cipher, it encrypts whole patches."""
+
+    def __init__(self, serde: SerializerProtocol, cipher: Cipher | None) -> None:
+        self._serde = serde.serde if type(serde) is EncryptedSerializer and serde.cipher is cipher else serde
+        self._cipher = cipher
+
+    def dump(self, value: Any) -> bytes:
+        kind, data = self._serde.dumps_typed(value)
+        return b"\0".join((kind.encode(), data))
+
+    def load(self, part: bytes) -> Any:
+        kind, _, data = part.partition(b"\0")
+        return self._serde.loads_typed((kind.decode(), data))
+
+    def batch(self, task_id: str, path: str, writes: Sequence[tuple[str, Any]]) -> Batch:
+        encoded = [Write(WRITES_IDX_MAP.get(name, i), name, self.dump(value)) for i, (name, value) in enumerate(writes)]
+        return Batch(str(task_id), path, encoded)
+
+    def writes(self, batches: Iterable[Batch]) -> list[PendingWrite]:
+        return [(batch.task_id, write.channel, self.load(write.value)) for batch in batches for write in batch.writes]
+
+    def checkpoint_tuple(self, image: Image) -> CheckpointTuple:
+        parts, step = image.parts, image.step
+        values = {name: self.load(part) for name, part in contents.channels(parts, contents.VALUE).items()}
+        parent = contents.parent_id(parts)
+        return CheckpointTuple(
+            config=config_of(step.space, step.checkpoint_id),
+            checkpoint=self.load(parts[contents.CHECKPOINT]) | {"channel_values": values},
+            metadata=self.load(parts[contents.METADATA]),
+            parent_config=config_of(step.space, parent) if parent else None,
+            pending_writes=self.writes(contents.pending(step.tasks, self._cipher)),
+        )
+
+
+def cipher_of(serde: SerializerProtocol) -> Cipher | None:
+    """A subclass may do more than its cipher does, so it is left to encrypt each value itself."""
+    return serde.cipher if type(serde) is EncryptedSerializer else None
+
+
+def space_of(config: RunnableConfig) -> Space:
+    settings = config.get("configurable", {})
+    if settings.get("thread_id") is None:
+        raise BadInput('A graph with a checkpointer needs a thread: pass {"configurable": {"thread_id": ...}}.')
+    return Space(str(settings["thread_id"]), settings.get("checkpoint_ns") or "")
+
+
+def id_of(config: RunnableConfig | None) -> str | None:
+    found = (config or {}).get("configurable", {}).get("checkpoint_id")
+    return str(found) if found else None
+
+
+def config_of(space: Space, checkpoint_id: str) -> RunnableConfig:
+    place = {"thread_id": space.thread_id, "checkpoint_ns": space.namespace, "checkpoint_id": checkpoint_id}
+    return {"configurable": place}

@@ -1,0 +1,204 @@
+"""The checkpointer that LangGraph calls."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+    get_checkpoint_metadata,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from skymarshal.checkpoint import CheckpointSaver, Retention, ThreadManager
+from skymarshal.checkpoint.graphs import contents, removal
+from skymarshal.checkpoint.graphs.chains import Image
+from skymarshal.checkpoint.graphs.patches import Parts
+from skymarshal.checkpoint.graphs.reading import Reader
+from skymarshal.checkpoint.graphs.steps import Space
+from skymarshal.checkpoint.graphs.tips import Tips
+from skymarshal.checkpoint.graphs.writing import Writer
+from skymarshal.errors import BadInput, NotFound
+from skymarshal.langgraph import importing, labels
+from skymarshal.langgraph.asynchronous import ThreadedSaver
+from skymarshal.langgraph.carried import Carried
+from skymarshal.langgraph.codec import Codec, cipher_of, config_of, id_of, space_of
+
+
+class LangGraphSaver(ThreadedSaver):
+    """Keeps a graph's checkpoints in `saver`'s store, each as one atomic write of what changed.
+
+    One instance serves any number of graphs, threads and event loops. Without a `serde`, loading builds only the types
+    that LangGraph lists as safe.
+    """
+
+    def __init__(self, saver: CheckpointSaver, *, serde: SerializerProtocol | None = None) -> None:
+        if not isinstance(saver, CheckpointSaver):
+            raise BadInput(f"LangGraphSaver takes CheckpointSaver.from_url(...), not a {type(saver).__name__}.")
+        super().__init__(serde=serde or JsonPlusSerializer(allowed_msgpack_modules=None))
+        self._saver, self._cipher, self._tips = saver, cipher_of(self.serde), Tips()
+        self._reader = Reader(saver, self._cipher, self._tips)
+        self._writer = Writer(saver, self._cipher, self._tips, self._reader)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """The checkpoint that `config` names, or else its thread's latest, with its pending writes."""
+        tip = self._reader.read(space_of(config), id_of(config))
+        if tip is None:
+            return None
+        self._writer.note_batches(tip.image.step.tasks)
+        return self._codec.checkpoint_tuple(tip.image)
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        """Checkpoints, newest first: of one namespace, of a thread if `config` names none, or of every thread."""
+        codec = self._codec
+
+        def matches(image: Image) -> bool:
+            metadata = codec.load(image.parts[contents.METADATA])
+            return all(metadata.get(key) == value for key, value in (filter or {}).items())
+
+        found = (image for image in self._images(config or {}, id_of(before)) if not filter or matches(image))
+        yield from map(codec.checkpoint_tuple, islice(found, None if limit is None else max(limit, 0)))
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        """Store a checkpoint. The same one again is a no-op; another under its id raises CheckpointConflict."""
+        space, parent_id, metadata = space_of(config), id_of(config), get_checkpoint_metadata(config, metadata)
+        parent = self._reader.recall(space, parent_id) if parent_id else None
+        parts = self._parts(space, checkpoint, metadata, new_versions, parent.image if parent else None)
+        if parent_id:
+            parts[contents.PARENT] = parent_id.encode()
+        if parent_id and not parent and any(contents.channels(parts, contents.HISTORY).values()):
+            raise NotFound(f"Checkpoint {parent_id!r} was deleted, and with it the history of a delta channel.")
+        final = labels.may_end_run(checkpoint)
+        self._writer.append(space, checkpoint["id"], parent, parts, labels.of_checkpoint(metadata), final=final)
+        return config_of(space, checkpoint["id"])
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        """Store all of a task's writes, or none of them."""
+        if writes:
+            batch = self._codec.batch(task_id, task_path, writes)
+            self._writer.add_batch(space_of(config), id_of(config) or "", batch, labels.of_batch(batch))
+
+    def delete_thread(self, thread_id: str) -> None:
+        """Delete a thread's graph checkpoints and writes, and the thread itself unless it holds other records."""
+        removal.delete_all(self._saver, str(thread_id))
+        self._tips.forget(str(thread_id))
+
+    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
+        """Delete the checkpoints that these runs made, with their writes. It reads every thread to find them."""
+        runs = set(_ids("run_ids", run_ids))
+        for thread_id in self._thread_ids() if runs else ():
+            if removal.delete_runs(self._saver, thread_id, runs, self._cipher):
+                self._tips.forget(thread_id)
+
+    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        """Keep only the latest checkpoint of each namespace, or with `strategy="delete"`, delete the threads."""
+        if strategy not in ("keep_latest", "delete"):
+            raise BadInput(f"A pruning strategy is 'keep_latest' or 'delete', not {strategy!r}.")
+        for thread_id in _ids("thread_ids", thread_ids):
+            if strategy == "delete":
+                self.delete_thread(thread_id)
+            else:
+                removal.prune(self._saver, thread_id, Retention(keep_latest=True), self._cipher)
+                self._tips.forget(thread_id)
+
+    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
+        """Copy a thread's checkpoints and writes. The copy shares nothing with it, and has a full time to live."""
+        if str(source_thread_id) != str(target_thread_id):
+            self._writer.copy(str(source_thread_id), str(target_thread_id))
+
+    def import_threads(self, source: BaseCheckpointSaver[Any], thread_ids: Sequence[str] | None = None) -> int:
+        """Copy these threads, or all, from another checkpointer. Returns how many checkpoints were new.
+
+        It leaves `source` as it is, and can be repeated to finish or to catch up.
+        """
+        return importing.import_threads(source, self, None if thread_ids is None else _ids("thread_ids", thread_ids))
+
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        """Each channel's last stored value and the writes since. It takes no request after `get_tuple`."""
+        image, carried = self._image(config) if channels else None, self._carried(space_of(config))
+        return {channel: carried.delta_history(image, channel) for channel in channels}
+
+    def get_transcript(self, *, config: RunnableConfig, ref: Any) -> Any:
+        """The messages of a transcript channel, up to `ref.head`."""
+        return self._carried(space_of(config)).transcript(self._image(config), ref)
+
+    def get_next_version(self, current: Any, channel: None) -> Any:
+        """Versions count up. One that another checkpointer wrote as text stays text, so that they still compare."""
+        following = importing.number_of(current or 0) + 1
+        return str(following).zfill(len(current.partition(".")[0])) if isinstance(current, str) else following
+
+    @property
+    def _codec(self) -> Codec:
+        return Codec(self.serde, self._cipher)  # `with_allowlist` gives a copy of this saver another serde
+
+    def _carried(self, space: Space) -> Carried:
+        return Carried(space, self._reader, self._codec, self._cipher)
+
+    def _parts(
+        self,
+        space: Space,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+        parent: Image | None,
+    ) -> Parts:
+        codec, carried, old = self._codec, self._carried(space), parent.parts if parent else {}
+        before = codec.load(old[contents.CHECKPOINT])["channel_versions"] if parent else {}
+        parts = {
+            contents.CHECKPOINT: codec.dump({k: v for k, v in checkpoint.items() if k != "channel_values"}),
+            contents.METADATA: codec.dump(metadata),
+        }
+        for channel, value in checkpoint["channel_values"].items():
+            name, version = contents.VALUE + channel, checkpoint["channel_versions"].get(channel)
+            unchanged = channel not in new_versions and version is not None and version == before.get(channel)
+            transcript = carried.transcript_parts(channel, value, parent)
+            parts |= transcript or {name: old[name] if unchanged and name in old else codec.dump(value)}
+        return parts | carried.delta_parts(checkpoint, metadata, parent, before)
+
+    def _image(self, config: RunnableConfig) -> Image | None:
+        space, checkpoint_id = space_of(config), id_of(config)
+        tip = self._reader.recall(space, checkpoint_id) if checkpoint_id else self._reader.read(space, None)
+        return tip.image if tip else None
+
+    def _images(self, config: RunnableConfig, before: str | None) -> Iterator[Image]:
+        settings, only = config.get("configurable", {}), id_of(config)
+        namespace = settings.get("checkpoint_ns")
+        if settings.get("thread_id") is None:
+            return self._reader.merged_history(self._thread_ids(), before, namespace, only)
+        space = space_of(config)
+        if namespace is None:
+            return self._reader.merged_history([space.thread_id], before, None, only)
+        return self._reader.history(space, before, only)
+
+    def _thread_ids(self) -> Iterator[str]:
+        return (thread.thread_id for thread in ThreadManager(self._saver).walk())
+
+
+def _ids(name: str, ids: Iterable[object]) -> tuple[str, ...]:
+    if isinstance(ids, str):  # or each of its letters would pass for an id
+        raise BadInput(f"{name} is a list of ids, not one id: pass [{ids!r}].")
+    return tuple(map(str, ids))
