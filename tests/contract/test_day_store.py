@@ -9,9 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from skymarshal.airline.facts import AircraftOut, FlightDelay
-from skymarshal.airline.plan import Plan
 from skymarshal.airline.sample import sample_day
-from skymarshal.airline.store import DayStore, apply_plan, clear_facts, import_days, record_facts
+from skymarshal.airline.store import DayStore, clear_facts, import_days, record_facts
 from skymarshal.airline.store.snapshot import MAX_PATCHES
 from skymarshal.errors import NotFound, Refused, Unavailable
 from tests.support.day_stores import backend  # noqa: F401
@@ -88,7 +87,7 @@ def test_an_edit_that_refuses_writes_nothing(store):
 
     before = store.day(DATE)
     with pytest.raises(Refused):
-        apply_plan(store, DATE, "t1", Plan(flights=(replace(TODAY.flights["SM1"], cancelled=True),)), check=refuse)
+        store.change(DATE, "t1", refuse)
     assert store.day(DATE) == before
     assert store.noted(DATE, "t1") is None
 
@@ -135,7 +134,7 @@ def test_a_lost_reply_is_not_a_clash(store, real, reply):
         return real.commit(*arguments)
 
     checks = []
-    version = apply_plan(DayStore(Wrapped(real, commit=commit)), DATE, "t1", Plan(), check=checks.append)
+    version = DayStore(Wrapped(real, commit=commit)).change(DATE, "t1", lambda day: checks.append(day) or day)
 
     assert (version, len(checks), store.day(DATE).version) == (2, 1, 2)
 

@@ -1,8 +1,11 @@
 """The world's airports, from the `airportsdata` package."""
 
 from functools import cache
+from zoneinfo import available_timezones
 
 from skymarshal.airline.model import Airport
+from skymarshal.airline.spelling import quoted
+from skymarshal.errors import BadInput
 
 
 def known_airport(code: str) -> Airport | None:
@@ -18,3 +21,15 @@ def _airports() -> dict[str, Airport]:
         code: Airport(code=code, timezone=row["tz"], country=row["country"], latitude=row["lat"], longitude=row["lon"])
         for code, row in airportsdata.load("IATA").items()
     }
+
+
+def timezone_named(name: str) -> str:
+    """The IANA name of a time zone, given in any case."""
+    if name.casefold() not in _timezones():
+        raise BadInput(f"{quoted(name)} is not a time zone: write its IANA name, such as Europe/Berlin")
+    return _timezones()[name.casefold()]
+
+
+@cache
+def _timezones() -> dict[str, str]:
+    return {name.casefold(): name for name in available_timezones() if name != "localtime"}

@@ -1,7 +1,7 @@
 """Joins a day to its neighbours, so that whatever crosses midnight is seen whole from both sides."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -23,6 +23,11 @@ def flights_of(record: Duty | Itinerary | Shipment) -> tuple[str, ...]:
     if isinstance(record, Itinerary):
         return tuple(leg.flight for legs in (record.legs, *(trip.legs for trip in record.trips)) for leg in legs)
     return record.flights
+
+
+def beside(date: dt.date, days: Mapping[dt.date, Day]) -> list[Day]:
+    """Those of `days` just before and after `date`."""
+    return [days[near] for near in (date - ONE_DAY, date + ONE_DAY) if near in days]
 
 
 def pooled(day: Day, others: Sequence[Day]) -> Day:
@@ -55,6 +60,10 @@ def whole(day: Day, others: Sequence[Day]) -> Day:
         for name in ("approved", "updated")
     }
     joined = with_named(replace(day, flights=flights, **riding, **marks), pool)
+    for earlier in (other for other in others if other.date < day.date):
+        # Rest and totals count from before a person's first duty, which is now one of the day before.
+        working = {duty.crew for id, duty in earlier.duties.items() if joined.duties.get(id) is duty}
+        joined.crew.update({id: member for id, member in earlier.crew.items() if id in working})
     return replace(joined, facts=_facts_of(joined, pool))
 
 

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from zoneinfo import ZoneInfo
 
 from skymarshal.errors import BadInput
@@ -34,6 +34,16 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     """The first few names, and how many more there are."""
     texts = [str(name) for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def date_spans(dates: Collection[dt.date]) -> str:
+    """Dates with the latest first, and each unbroken run as a range."""
+    step, known = dt.timedelta(days=1), set(dates)
+    firsts = sorted((date for date in known if date - step not in known), reverse=True)
+    lasts = sorted((date for date in known if date + step not in known), reverse=True)
+    return listed(
+        f"{first}" if first == last else f"{first} to {last}" for first, last in zip(firsts, lasts, strict=True)
+    )
 
 
 def plain_name(text: str) -> str:

@@ -1,15 +1,14 @@
 """On-time data of the US Bureau of Transportation Statistics, read as a schedule from its CRS columns."""
 
 import datetime as dt
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import lru_cache
 
-from msgspec.structs import replace
-
-from skymarshal.airline.airports import known_airport
+from skymarshal.airline.importers.operations import LONGEST_FLIGHT
+from skymarshal.airline.importers.records import Consequence, Records
 from skymarshal.airline.importers.table import File, Problems, Table
 from skymarshal.airline.midnight import ONE_DAY
-from skymarshal.airline.model import Aircraft, Airport, Day, Flight
+from skymarshal.airline.model import Airport, Flight
 from skymarshal.airline.schedule import flight_id, utc_time
 from skymarshal.airline.spelling import listed, parse_clock, parse_count, parse_date, quoted
 from skymarshal.errors import BadInput, NotFound
@@ -26,7 +25,6 @@ _COLUMNS = {
 }
 _DATE_COLUMNS = {"date": ("FlightDate", "FL_DATE"), "year": ("Year",), "month": ("Month",), "day": ("DayofMonth",)}
 _NO_TAIL = frozenset({"", "NA", "N/A", "\\N", "NULL", "NAN", "NONE", "-", "UNKNOW", "UNKNOWN", "0", "000000"})
-_LONGEST_FLIGHT = dt.timedelta(hours=20)
 
 _parse_clock = lru_cache(maxsize=4096)(parse_clock)
 
@@ -47,15 +45,13 @@ def bts_table(file: File, day_first: bool | None) -> Table | None:
 class BtsReader:
     """Gathers one carrier's flights from any number of tables, holding only the rows that it keeps."""
 
-    def __init__(self, carrier: str | None, dates: Collection[dt.date], airports: dict[str, Airport]) -> None:
+    def __init__(self, carrier: str | None, dates: Collection[dt.date], records: Records) -> None:
         self._carrier = carrier.strip().upper() if carrier else None
         # The days on either side hold the rest of the rotations that cross midnight.
         self._wanted = {date + step * ONE_DAY for date in dates for step in (-1, 0, 1)}
-        self._airports = dict(airports)
+        self._records = records
         self._carriers: set[str] = set()
-        self._flights: dict[dt.date, dict[str, Flight]] = {}
         self.dates: set[dt.date] = set()
-        self.warnings: list[str] = []
 
     def read(self, table: Table, problems: Problems, progress: Callable[[int], None]) -> None:
         carrier_at, date_of = table.columns["carrier"], _date_reader(table)
@@ -70,33 +66,27 @@ class BtsReader:
                 self.dates.add(date := date_of(row))
                 if not self._wanted or date in self._wanted:
                     cells = {column: row[index].strip().upper() for column, index in table.columns.items()}
-                    self._keep(self._flight(cells, date), table.where(line))
+                    self._records.add_flight(self._flight(cells, date), table.where(line))
+            except Consequence:
+                continue
             except BadInput as problem:
                 problems.add(table.where(line), problem)
 
-    def days(self) -> Iterator[Day]:
-        """A day for each date that was kept, with its own flights only."""
+    def check_carrier(self) -> None:
+        """Refuse a choice of carrier that the data, now all read, does not fit."""
         carriers = listed(map(quoted, sorted(self._carriers)), 30)
         if self._carrier is None and len(self._carriers) > 1:
             raise BadInput(f"The data holds several carriers. Choose one of {carriers}")
         if self._carriers and self._carrier and self._carrier not in self._carriers:
             raise NotFound(f"The data has no carrier {quoted(self._carrier)}. It has {carriers}")
-        for date, unsorted in sorted(self._flights.items()):
-            flights = sorted(unsorted.values(), key=lambda flight: (flight.departure, flight.id))
-            yield Day(
-                date=date,
-                flights={flight.id: flight for flight in flights},
-                aircraft={flight.tail: Aircraft(tail=flight.tail) for flight in flights if flight.tail},
-                airports={code: self._airports[code] for f in flights for code in (f.origin, f.destination)},
-            )
 
     def _flight(self, cells: dict[str, str], date: dt.date) -> Flight:
-        origin, destination = self._airport(cells["origin"]), self._airport(cells["destination"])
+        origin, destination = self._records.airport(cells["origin"]), self._records.airport(cells["destination"])
         number = f"{cells['carrier']}{parse_count(cells['number'])}"
         departure = _moment(origin, date, cells["departure"])
         arrivals = (_moment(destination, date + step * ONE_DAY, cells["arrival"]) for step in (-1, 0, 1, 2))
         arrival = next(arrival for arrival in arrivals if arrival > departure)
-        if arrival - departure > _LONGEST_FLIGHT:
+        if arrival - departure > LONGEST_FLIGHT:
             raise BadInput(
                 f"{number} lands at {cells['arrival']}, which is not after it leaves at {cells['departure']}"
             )
@@ -110,26 +100,8 @@ class BtsReader:
             scheduled_arrival=arrival,
             departure=departure,
             arrival=arrival,
-            tail=None if cells["tail"] in _NO_TAIL else cells["tail"],
+            tail=None if cells["tail"] in _NO_TAIL else self._records.tail(cells["tail"], implied=True),
         )
-
-    def _keep(self, flight: Flight, where: str) -> None:
-        flights = self._flights.setdefault(flight.date, {})
-        if flight.id in flights and flights[flight.id].departure != flight.departure:
-            flight = replace(flight, id=f"{flight.id}-{flight.departure:%H%M}")
-        if flight.id not in flights:
-            flights[flight.id] = flight
-        elif flights[flight.id] == flight:
-            self.warnings.append(f"{where}: repeats {flight.number} from {flight.origin}, and was left out")
-        else:
-            raise BadInput(f"an earlier row has {flight.number} from {flight.origin} at the same time, but differs")
-
-    def _airport(self, code: str) -> Airport:
-        if code not in self._airports:
-            if not (airport := known_airport(code)):
-                raise BadInput(f"airport {quoted(code)} is unknown: give its time zone in an airports.csv beside this")
-            self._airports[code] = airport
-        return self._airports[code]
 
 
 def _moment(airport: Airport, date: dt.date, clock: str) -> dt.datetime:

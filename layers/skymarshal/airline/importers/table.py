@@ -15,7 +15,7 @@ from typing import IO, TextIO
 from msgspec import Struct
 
 from skymarshal.airline.model import Day
-from skymarshal.airline.spelling import plain_name
+from skymarshal.airline.spelling import plain_name, quoted
 from skymarshal.errors import BadInput, NotFound
 
 MAX_FILE_BYTES = 2 * 1024**3
@@ -136,6 +136,13 @@ class Table:
                 if len(columns) > len(self.columns):
                     self.columns, self.header, self._separator, self._header_line = columns, cells, separator, number
         self.is_blank = not any(plain_name(line) for line in top)
+        names = [plain_name(cell) for cell in self.header]
+        if twice := [self.header[index] for index in self.columns.values() if names.count(names[index]) > 1]:
+            raise BadInput(f"{self.where(self._header_line)}: there are two columns {quoted(twice[0])}")
+
+    @property
+    def unread_columns(self) -> list[str]:
+        return [name for index, name in enumerate(self.header) if name.strip() and index not in self.columns.values()]
 
     def where(self, line: int) -> str:
         return f"{self.file.name} line {line}"
@@ -145,10 +152,9 @@ class Table:
     ) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, as wide as the header, with the line on which it starts."""
         width, last = len(self.header), self._header_line
-        needed = max(self.columns.values()) + 1
         with self.file.open() as text:
             lines = islice(_lines(text, self.file), self._header_line, None)
-            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
+            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
             try:
                 for count, row in enumerate(reader):
                     line, last = last + 1, self._header_line + reader.line_num
@@ -156,10 +162,10 @@ class Table:
                         progress(text.buffer.tell())
                     if not any(map(str.strip, row)) or row == self.header:
                         continue
-                    if len(row) < needed or (len(row) > width and any(map(str.strip, row[width:]))):
+                    if len(row) > width and any(map(str.strip, row[width:])):
                         problems.add(self.where(line), f"it has {len(row)} cells, but the header has {width}")
                         continue
-                    yield line, row
+                    yield line, row + [""] * (width - len(row))
             except csv.Error as error:
                 problems.add(self.where(last + 1), f"{error}; is a quotation mark left open?")
 

@@ -1,6 +1,6 @@
 """Where operational days are kept, and the ways in which they change."""
 
-from skymarshal.airline.store.changes import apply_plan, clear_facts, overwritten, record_facts, with_facts, with_plan
+from skymarshal.airline.store.changes import clear_facts, overwritten, record_facts, with_facts, with_plan
 from skymarshal.airline.store.feed import Update, apply_updates, parse_updates
 from skymarshal.airline.store.imports import import_days
 from skymarshal.airline.store.source import DaySource
@@ -10,7 +10,6 @@ __all__ = [
     "DaySource",
     "DayStore",
     "Update",
-    "apply_plan",
     "apply_updates",
     "clear_facts",
     "import_days",

@@ -1,7 +1,7 @@
 """What a disruption's thread writes to a day: its facts, and its approved plan."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -42,24 +42,6 @@ def with_plan(day: Day, plan: Plan, key: str, at: dt.datetime) -> Day:
     stamps = {aspect: max(at, day.updated.get(aspect, at)) for aspect in _aspects(day, plan)}
     approved = dict.fromkeys(_keys(plan), key)
     return replace(plan.applied_to(day), approved=day.approved | approved, updated=day.updated | stamps)
-
-
-def apply_plan(
-    store: DayStore,
-    date: dt.date,
-    key: str,
-    plan: Plan,
-    *,
-    at: dt.datetime | None = None,
-    check: Callable[[Day], object] = lambda day: None,
-) -> int:
-    """Write an approved plan, once for `key`. `check` sees the very day that the plan would change, and may raise."""
-
-    def edit(day: Day) -> Day:
-        check(day)
-        return with_plan(day, plan, key, at or dt.datetime.now(dt.UTC))
-
-    return store.change(date, key, edit)
 
 
 def overwritten(plan: Plan, planned_on: Day, day: Day) -> dict[str, str]:

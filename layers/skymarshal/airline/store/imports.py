@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from skymarshal.airline.midnight import ON_FLIGHTS, ONE_DAY, flights_of, pooled, with_named
+from skymarshal.airline.midnight import ON_FLIGHTS, ONE_DAY, beside, flights_of, pooled, with_named
 from skymarshal.airline.model import Day, Duty, Flight, Itinerary, Shipment
 from skymarshal.airline.store.snapshot import Snapshot
 from skymarshal.airline.store.store import DayStore
@@ -37,18 +37,14 @@ def _entries(snapshot: Snapshot, new: dict[dt.date, Day]) -> dict[dt.date, Entry
     old = {date: snapshot.own(date) for date in near if date in snapshot.dates}
     after, entries = old | new, {}
     for date, day in after.items():
-        neighbours = _beside(date, after)
+        neighbours = beside(date, after)
         own = _without_borrowed(day, neighbours)
         if date in new:
             previous = old.get(date) or Day(date=date, flights={}, aircraft={}, airports={})
-            entries[date] = snapshot.rebased(_carried_over(own, neighbours, previous, _beside(date, old)))
+            entries[date] = snapshot.rebased(_carried_over(own, neighbours, previous, beside(date, old)))
         elif own != day:
             entries[date] = snapshot.patched(own)
     return entries
-
-
-def _beside(date: dt.date, days: dict[dt.date, Day]) -> list[Day]:
-    return [days[near] for near in (date - ONE_DAY, date + ONE_DAY) if near in days]
 
 
 def _without_borrowed(day: Day, neighbours: list[Day]) -> Day:

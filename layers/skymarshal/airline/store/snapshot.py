@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from skymarshal.airline.facts import FlightCancelled, FlightDelay
 from skymarshal.airline.midnight import ONE_DAY, whole
 from skymarshal.airline.model import Day
-from skymarshal.airline.spelling import listed
+from skymarshal.airline.spelling import date_spans
 from skymarshal.airline.store.backend import Backend
 from skymarshal.airline.store.source import DaySource
 from skymarshal.airline.store.stored import Entry, Index, Patch, decode, difference, encode
@@ -46,7 +46,7 @@ class Snapshot:
     def own(self, date: dt.date) -> Day:
         """The records that are stored under `date`, without its neighbours'."""
         if date not in self.dates:
-            held = f"There is data for {_spans(self.dates)}" if self.dates else "Import some first"
+            held = f"There is data for {date_spans(self.dates)}" if self.dates else "Import some first"
             raise NotFound(f"There is no operational data for {date}. {held}")
         day = self._base(date)
         for key in self._entry(date).patches:
@@ -99,10 +99,3 @@ def _reach(day: Day) -> tuple[dt.date, dt.date] | None:
     if not periods:
         return None
     return min(start for start, _ in periods).date() - ONE_DAY, max(end for _, end in periods).date() + ONE_DAY
-
-
-def _spans(dates: list[dt.date]) -> str:
-    """Sorted dates, the latest first, with each unbroken run as a range."""
-    firsts = [date for date in dates if date - ONE_DAY not in dates]
-    lasts = [date for date in dates if date + ONE_DAY not in dates]
-    return listed(reversed([f"{a}" if a == b else f"{a} to {b}" for a, b in zip(firsts, lasts, strict=True)]))

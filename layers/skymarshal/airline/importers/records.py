@@ -1,0 +1,122 @@
+"""The records of an import so far, and the names by which later rows refer to them."""
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from skymarshal.airline.airports import known_airport
+from skymarshal.airline.model import Aircraft, Airport, Day, Flight
+from skymarshal.airline.spelling import flight_number, listed, plain_name, quoted
+from skymarshal.errors import BadInput
+
+_LONGEST_STOP = dt.timedelta(hours=24)
+
+
+class Consequence(Exception):
+    """A row names a record whose own row was bad, and has been reported."""
+
+
+class Records:
+    """Everything read, of all dates, gathered in one `Day` whose own date means nothing."""
+
+    def __init__(self) -> None:
+        self.all = Day(date=dt.date.min, flights={}, aircraft={}, airports={})
+        self.lists: dict[str, list[Any]] = {"checks": [], "deferrals": [], "routes": [], "positions": []}
+        self.days: dict[dt.date, dt.datetime | None] = {}  # the dates that the files say they cover, and their ends
+        self.implied: set[str] = set()  # tails and airports that were only named
+        self.has_fleet = False  # with aircraft.csv, a tail that it lacks is a mistake
+        self.links: list[tuple[str, str, str]] = []  # a row, its flight, and the previous leg that it names
+        self.rebooked: dict[str, str] = {}  # an itinerary's last row in rebookings.csv
+        self.failed: set[str] = set()  # what the bad rows would have defined
+        self.warnings: list[str] = []
+        self._keys: dict[tuple[str, str], str] = {}
+        self._by_number: dict[str, list[Flight]] = {}
+
+    def add(self, name: str, key: str, record: object, where: str) -> None:
+        """Add a keyed record. A row that repeats another is left out, and one that contradicts it is bad."""
+        records = getattr(self.all, name)
+        key = self._keys.setdefault((name, key.casefold()), key)
+        if key not in records:
+            records[key] = record
+        elif records[key] == record:
+            self.warnings.append(f"{where}: repeats an earlier row, and was left out")
+        else:
+            raise BadInput(f"an earlier row also gives {quoted(key)}, with other values")
+
+    def add_flight(self, flight: Flight, where: str, *, named: bool = False) -> None:
+        """Add a flight. Unless its row `named` its id, a second departure of a number from an airport gets its own."""
+        twin = self.all.flights.get(flight.id)
+        if twin and not named and twin.scheduled_departure != flight.scheduled_departure:
+            flight = replace(flight, id=f"{flight.id}-{flight.scheduled_departure:%H%M}")
+        if flight.id not in self.all.flights:
+            self._by_number.setdefault(flight.number, []).append(flight)
+        self.add("flights", flight.id, flight, where)
+
+    def has(self, name: str, key: str) -> bool:
+        return (name, key.casefold()) in self._keys
+
+    def find(self, name: str, key: str, file: str) -> Any:
+        """The record that `key` names, in any case."""
+        if not self.has(name, key):
+            raise self._unknown(key, f"{quoted(key)} is not in {file}")
+        return getattr(self.all, name)[self._keys[name, key.casefold()]]
+
+    def airport(self, code: str) -> Airport:
+        if not self.has("airports", code):
+            if not (airport := known_airport(code.upper())):
+                advice = "give its time zone in airports.csv, in one folder with this file"
+                raise self._unknown(code, f"airport {quoted(code)} is unknown: {advice}")
+            self.add("airports", airport.code, airport, "")
+            self.implied.add(airport.code)
+        found: Airport = self.find("airports", code, "airports.csv")
+        return found
+
+    def tail(self, tail: str, *, implied: bool = False) -> str:
+        if implied and not self.has("aircraft", tail):
+            self.add("aircraft", tail, Aircraft(tail=tail), "")
+            self.implied.add(tail)
+        return str(self.find("aircraft", tail, "aircraft.csv").tail)
+
+    def flights(self, names: Iterable[str], date: dt.date | None) -> list[Flight]:
+        """The flights of a journey, each given by its id, its number, or its number and origin as `SM101/FRA`."""
+        journey: list[Flight] = []
+        for name in names:
+            if self.has("flights", name):
+                journey.append(self.find("flights", name, "flights.csv"))
+            else:
+                journey.append(self._leg(name, date, journey[-1] if journey else None))
+        return journey
+
+    def previous_leg(self, flight: Flight, name: str) -> Flight:
+        """The flight that `flight` continues: by its id, or the last of that number to land where this one leaves."""
+        legs = self._by_number.get(flight_number(name), [])
+        legs = [leg for leg in legs if leg.destination == flight.origin and leg.departure < flight.departure]
+        if legs and not self.has("flights", name):
+            return max(legs, key=lambda leg: leg.departure)
+        found: Flight = self.find("flights", name, f"flights.csv as a flight to {flight.origin}")
+        return found
+
+    def _leg(self, name: str, date: dt.date | None, before: Flight | None) -> Flight:
+        number, _, origin = name.upper().partition("/")
+        legs: Sequence[Flight] = self._by_number.get(flight_number(number), [])
+        legs = [leg for leg in legs if origin in ("", leg.origin)]
+        if before and len(legs) > 1:
+            start = before.scheduled_departure
+            legs = [leg for leg in legs if start < leg.scheduled_departure <= start + _LONGEST_STOP]
+            legs = [leg for leg in legs if leg.origin == before.destination] or legs
+        elif date and not before:
+            after_midnight = [leg for leg in legs if (leg.date - date).days == 1 and len(legs) == 1]
+            legs = [leg for leg in legs if leg.date == date] or after_midnight
+        if len(legs) > 1:
+            raise BadInput(f"{quoted(name)} could be {listed(leg.id for leg in legs)}: write one of these")
+        if not legs:
+            when = f" after {before.number}" if before else f" on {date}" if date else ""
+            raise self._unknown(
+                name.partition("-")[0] if name.count("-") > 1 else number, f"there is no flight {quoted(name)}{when}"
+            )
+        return legs[0]
+
+    def _unknown(self, name: str, message: str) -> Exception:
+        return Consequence() if plain_name(name) in self.failed else BadInput(message)

@@ -1,0 +1,115 @@
+"""One row of the CSV set, read cell by cell."""
+
+import datetime as dt
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from skymarshal.airline import spelling
+from skymarshal.airline.importers.table import Table
+from skymarshal.airline.model import Airport
+from skymarshal.airline.spelling import listed, plain_name, quoted
+from skymarshal.errors import BadInput
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")  # an export puts an apostrophe before these
+LIST_SEPARATORS = "[,;|]"
+
+_MISSING = frozenset({"", "-", "n/a", "#n/a", "null", "\\n"})
+_LONGEST_TEXT = 500
+
+T = TypeVar("T")
+
+
+class Row:
+    """Each reader gives None for an empty cell, and names the column when it refuses one."""
+
+    def __init__(self, table: Table, line: int, cells: Sequence[str]) -> None:
+        self.where = table.where(line)
+        self._table = table
+        texts = ((column, cells[index].strip()) for column, index in table.columns.items())
+        self.cells = {column: _unescaped(text) for column, text in texts if text.lower() not in _MISSING}
+
+    def get(self, column: str, parse: Callable[[str], T]) -> Any:
+        if column not in self.cells:
+            return None
+        try:
+            return parse(self.cells[column])
+        except BadInput as problem:
+            raise BadInput(f"{column}: {problem}") from None
+
+    def text(self, column: str) -> Any:
+        return self.get(column, _text)
+
+    def code(self, column: str) -> Any:
+        """A name that is usually in capitals, and is put in them if it has none."""
+        return self.get(column, lambda text: _code(_text(text)))
+
+    def count(self, column: str) -> Any:
+        return self.get(column, spelling.parse_count)
+
+    def number(self, column: str, least: float = 0, most: float = 1e12) -> Any:
+        def parse(text: str) -> float:
+            if not least <= (number := spelling.parse_number(text, self._table.decimal_mark)) <= most:
+                raise BadInput(f"{quoted(text)} is not between {least:,.0f} and {most:,.0f}")
+            return number
+
+        return self.get(column, parse)
+
+    def yes(self, column: str, default: bool = False) -> bool:
+        return bool(self.get(column, spelling.parse_yes)) if column in self.cells else default
+
+    def choice(self, column: str, choices: Sequence[str], **aliases: str) -> Any:
+        """One of `choices`, and the first of them for an empty cell."""
+        return self.get(column, lambda text: choice(text, choices, **aliases)) or choices[0]
+
+    def date(self, column: str) -> Any:
+        return self.get(column, lambda text: spelling.parse_date(text, self._table.day_first))
+
+    def time(self, column: str) -> Any:
+        return self.get(
+            column, lambda text: (dt.datetime.combine(dt.date.min, dt.time()) + spelling.parse_clock(text)).time()
+        )
+
+    def moment(self, column: str, airport: Airport | None, after: dt.datetime | None = None) -> Any:
+        """A time in UTC, local to `airport` if it has no offset. A bare time of day is the first one from `after`."""
+
+        def parse(text: str) -> dt.datetime:
+            timezone = airport.timezone if airport else None
+            if after is None or not re.fullmatch(r"[\d:]{1,8}\s*([ap]m)?", text.lower()):
+                return spelling.in_utc(spelling.parse_moment(text, self._table.day_first), timezone)
+            start = after.astimezone(ZoneInfo(timezone or "UTC")).replace(tzinfo=None)
+            local = dt.datetime.combine(start.date(), dt.time()) + spelling.parse_clock(text)
+            return spelling.in_utc(local + dt.timedelta(days=local < start), timezone)
+
+        return self.get(column, parse)
+
+    def names(self, column: str, is_one: Callable[[str], bool] = lambda text: False) -> list[str]:
+        """A list, set apart by commas, semicolons, bars or else spaces, unless the whole cell `is_one` name."""
+        text = self.cells.get(column, "")
+        parts = re.split(LIST_SEPARATORS, text) if re.search(LIST_SEPARATORS, text) or is_one(text) else text.split()
+        return [part.strip() for part in parts if part.strip()]
+
+
+def choice(text: str, choices: Sequence[str], **aliases: str) -> str:
+    spellings = {plain_name(each): each for each in choices} | aliases
+    if plain_name(text) not in spellings:
+        raise BadInput(f"{quoted(text)} is not one of {listed(choices)}")
+    return spellings[plain_name(text)]
+
+
+def _unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
+
+
+def _code(text: str) -> str:
+    return text.upper() if text.islower() else text
+
+
+def _text(text: str) -> str:
+    cleaned = " ".join(text.split())
+    if len(cleaned) > _LONGEST_TEXT:
+        raise BadInput(f"{quoted(text)} is longer than the limit of {_LONGEST_TEXT} characters")
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", cleaned):
+        raise BadInput(f"{quoted(text)} holds a control character")
+    return cleaned
