@@ -7,12 +7,15 @@ from skymarshal.agents.decision import Change, Decision, Option, Weights
 from skymarshal.agents.knowledge import KnowledgeBase
 from skymarshal.agents.model import Model
 from skymarshal.agents.precedents import Precedent
+from skymarshal.agents.questions import Answer, ask
 from skymarshal.agents.records import BUSINESS, SAFETY, Assessment, Brief, Revision
 from skymarshal.agents.revision import revise
+from skymarshal.agents.text import Reading, read_text
 
 __all__ = [
     "BUSINESS",
     "SAFETY",
+    "Answer",
     "Assessment",
     "Brief",
     "Change",
@@ -21,11 +24,14 @@ __all__ = [
     "Model",
     "Option",
     "Precedent",
+    "Reading",
     "Revision",
     "Weights",
     "arbitrate",
+    "ask",
     "assess",
     "changes",
     "decide_by",
+    "read_text",
     "revise",
 ]
