@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from skymarshal.agents import Model
+from skymarshal.agents import Answer, KnowledgeBase, Model, ask
 from skymarshal.airline.fields import Detail, load_detail
 from skymarshal.airline.lookup import find_flight
 from skymarshal.airline.plan import Directive
@@ -22,6 +22,7 @@ from skymarshal.airline.spelling import in_utc
 from skymarshal.airline.store import clear_facts
 from skymarshal.checkpoint import ThreadManager
 from skymarshal.checkpoint.model import check_id
+from skymarshal.disruption import precedents
 from skymarshal.disruption.events import DISRUPTION_REPORTED
 from skymarshal.disruption.flow import workflow
 from skymarshal.disruption.intake import Understood, understand
@@ -57,8 +58,7 @@ class Desk:
         From outside AWS the report goes through the event bus, as any other system's would.
         """
         content, report = _content(detail), parse_report(detail)
-        thread_id = thread_id if thread_id is not None else report.id or uuid.uuid4().hex[:12]
-        check_id("thread id", thread_id)
+        thread_id = thread_id_for(detail, thread_id)
         if (existing := self._find(thread_id)) is None:
             self._check(report)
         elif existing.input not in (content, None):
@@ -123,6 +123,12 @@ class Desk:
         reason = f"The controller {done} {leg.number} {leg.origin}-{leg.destination}"
         return self.runner.go_back(thread_id, "intake", reason, {"directives": [order]}, by=by)
 
+    def ask(self, question: str) -> Answer:
+        """Put a question to the knowledge base, or to the bundled summaries, and to past decisions."""
+        environ = self.services.environ
+        past = precedents.recent(self.services.saver)
+        return ask(question, KnowledgeBase.from_env(environ), Model.from_env(None, environ), past)
+
     def _start(self, thread_id: str, content: dict[str, Any], report: Report) -> str:
         # The old approval goes first, so that a crash in between is mended when the event is delivered again.
         if report.supersedes and ThreadManager(self.services.saver).get(thread_id) is None:
@@ -173,6 +179,13 @@ class Desk:
 def connect(environ: Mapping[str, str] = os.environ, *, background: bool = False) -> Desk:
     """The desk of the configured mode. With `background`, an embedded run goes on after a call has returned."""
     return Desk(Services(environ), background=background)
+
+
+def thread_id_for(detail: Detail, chosen: str | None = None) -> str:
+    """The id of the thread that a report will start: the chosen one, the report's own, or else a new one."""
+    thread_id = chosen if chosen is not None else parse_report(detail).id or uuid.uuid4().hex[:12]
+    check_id("thread id", thread_id)
+    return thread_id
 
 
 def _content(detail: Detail) -> dict[str, Any]:

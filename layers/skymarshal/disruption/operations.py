@@ -1,10 +1,12 @@
-"""Getting operational data in."""
+"""Operational data, in and out."""
 
 import datetime as dt
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skymarshal.airline.fields import Detail
+from skymarshal.airline.model import Day
+from skymarshal.airline.spelling import listed
 from skymarshal.airline.store import apply_updates, import_days, parse_updates
 from skymarshal.disruption.services import Services
 from skymarshal.errors import BadInput
@@ -24,6 +26,14 @@ class Operations:
         imported = read_days(path, **options)
         import_days(self._services.days, imported.days, key=key)
         return imported
+
+    def day(self, date: dt.date | None = None) -> Day:
+        """The day as it now stands. The date may be left out when only one is held."""
+        days = self._services.days
+        held = days.dates()
+        if date is None and len(held) != 1:
+            raise BadInput(f"Name the date: {listed(map(str, held))}" if held else "No day has been imported")
+        return days.day(date or held[0])
 
     def update(self, detail: Detail, sent_at: dt.datetime) -> None:
         """Apply an `Operations Updated` event. Updates that fit their day are kept even if others raise BadInput."""

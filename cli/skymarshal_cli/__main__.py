@@ -1,0 +1,3 @@
+from skymarshal_cli.main import main
+
+main()

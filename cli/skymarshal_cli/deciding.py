@@ -1,0 +1,112 @@
+"""A duty manager's and a controller's commands."""
+
+from typing import Annotated, Any
+
+import typer
+
+from skymarshal.errors import BadInput
+from skymarshal_cli.output import AsJson, ThreadId, report
+from skymarshal_cli.session import Session, Wait, Who, conclude
+
+Groups = Annotated[list[str] | None, typer.Option("--group", help="Embedded: a group that you decide for.")]
+
+
+def approve(
+    thread_id: ThreadId,
+    option: Annotated[str | None, typer.Option(help="By default, the recommended one.")] = None,
+    comment: Annotated[str | None, typer.Option(help="Kept with the verdict.")] = None,
+    who: Who = None,
+    groups: Groups = None,
+    as_json: AsJson = False,
+) -> None:
+    """Approve an option. Exits 1 if the day has moved on, so that it was planned again instead."""
+    view = vote(Session(who), thread_id, approve=True, option=option, comment=comment, groups=groups)
+    planned_again = view["status"] == "awaiting_approval" and not view["request"]["votes"]
+    conclude(view, as_json, failed=planned_again)
+
+
+def reject(
+    thread_id: ThreadId,
+    reason: Annotated[str, typer.Option(help="Kept with the verdict.", show_default=False)],
+    who: Who = None,
+    groups: Groups = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reject every option. No flight changes, and the disruption stays a fact of the day."""
+    conclude(vote(Session(who), thread_id, approve=False, comment=reason, groups=groups), as_json)
+
+
+def vote(
+    session: Session,
+    thread_id: str,
+    *,
+    approve: bool,
+    option: str | None = None,
+    comment: str | None = None,
+    groups: list[str] | None = None,
+) -> dict[str, Any]:
+    """Cast a vote by the way that the stage allows, and follow the thread."""
+    runner, api = session.desk.runner, session.api
+
+    def cast() -> object:
+        if api:
+            return api.approve(thread_id, option, comment) if approve else api.reject(thread_id, comment or "")
+        if session.desk.services.remote:
+            return runner.send_callback(
+                thread_id, approve=approve, approver=session.who, option=option, comment=comment
+            )
+        if approve:
+            return runner.approve(thread_id, approver=session.who, option=option, comment=comment, groups=groups or ())
+        return runner.reject(thread_id, approver=session.who, reason=comment, groups=groups or ())
+
+    return session.follow(thread_id, cast)
+
+
+def steer(
+    thread_id: ThreadId,
+    flight: Annotated[str, typer.Argument(help="Its number or id.", show_default=False)],
+    lock: Annotated[bool, typer.Option("--lock", help="Leave it as it is.")] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel it.")] = False,
+    depart: Annotated[str | None, typer.Option(help="Have it leave at this date and time, local by default.")] = None,
+    origin: Annotated[str | None, typer.Option(help="Picks the leg, where the number has several.")] = None,
+    who: Who = None,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Lock, cancel or retime one flight, and have the thread planned again around that."""
+    from skymarshal.airline.spelling import parse_moment
+
+    if lock + cancel + (depart is not None) != 1:
+        raise BadInput("Give one of --lock, --cancel and --depart")
+    session, departure = Session(who), None if depart is None else parse_moment(depart)
+    action: Any = "lock" if lock else "cancel" if cancel else "retime"
+
+    def order() -> object:
+        if session.api:
+            return session.api.steer(thread_id, flight, action, origin, departure)
+        return session.desk.steer(thread_id, flight, action, origin=origin, departure=departure, by=session.who)
+
+    conclude(session.follow(thread_id, order, wait=wait), as_json)
+
+
+def withdraw(
+    thread_id: ThreadId,
+    reason: Annotated[str | None, typer.Option(help="Kept in the record.")] = None,
+    who: Who = None,
+    as_json: AsJson = False,
+) -> None:
+    """Close a false alarm, and clear it from the day."""
+    session = Session(who)
+
+    def close() -> object:
+        if session.api:
+            return session.api.withdraw(thread_id, reason)
+        return session.desk.withdraw(thread_id, reason, by=session.who)
+
+    conclude(session.follow(thread_id, close), as_json)
+
+
+def token(thread_id: ThreadId, as_json: AsJson = False) -> None:
+    """Print the task token for `aws stepfunctions send-task-success`. Whoever holds it can decide."""
+    secret = Session().desk.runner.token(thread_id)
+    report(as_json, {"thread_id": thread_id, "token": secret}, secret)

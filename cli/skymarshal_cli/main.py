@@ -1,0 +1,53 @@
+"""The `skymarshal` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from skymarshal.errors import BadInput, SkyMarshalError
+from skymarshal_cli import audit, deciding, demo, operations, recovery, reporting, upkeep
+from skymarshal_cli.local import commands as local
+from skymarshal_cli.output import printable
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+_PANELS = {
+    "Disruptions": (demo.demo, reporting.disrupt, reporting.threads, reporting.show, reporting.ask),
+    "Decisions": (deciding.approve, deciding.reject, deciding.steer, deciding.withdraw, deciding.token),
+    "Recovery and time travel": (recovery.resume, recovery.retry, recovery.replay, recovery.diff),
+    "Audit": (audit.history, audit.export, audit.verify, audit.public_key),
+    "Running it": (upkeep.doctor, upkeep.prune, upkeep.delete, upkeep.copy, upkeep.redrive),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(operations.app, name="ops", rich_help_panel="Disruptions")
+app.add_typer(local.app, name="local", rich_help_panel="Running it")
+
+
+@app.callback()
+def _options(
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step to standard error.")] = False,
+) -> None:
+    """Multi-agent decisions that are never lost, repeated or taken without a person's approval."""
+    library = logging.getLogger("skymarshal")
+    library.addHandler(logging.StreamHandler() if verbose else logging.NullHandler())
+    library.setLevel(logging.INFO)
+
+
+def main() -> None:
+    """Exit 0 when done, 1 when refused or failed, and 2 for bad usage or input."""
+    try:
+        app()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it flushes
+        sys.exit(1)
+    except Exception as error:
+        from_aws = type(error).__module__.startswith("botocore")
+        if not (from_aws or isinstance(error, SkyMarshalError | OSError)):
+            raise
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, BadInput) else 1)

@@ -1,0 +1,106 @@
+"""Operational data, in and out."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skymarshal_cli.output import AsJson, print_json, report, say, terminal, warn
+from skymarshal_cli.session import Session
+
+app = typer.Typer(help="Operational data: flights, aircraft, crew, passengers and cargo.", no_args_is_help=True)
+
+Source = Annotated[Path, typer.Argument(help="A file, folder or zip archive.", show_default=False)]
+Date = Annotated[str | None, typer.Option(help="Needed when several days are held.")]
+
+_MOST_WARNINGS = 10
+
+
+@app.command("import")
+def import_(
+    path: Source,
+    carrier: Annotated[str | None, typer.Option(help="Only this carrier of a BTS file.")] = None,
+    dates: Annotated[list[str] | None, typer.Option("--date", help="Only this date. May be repeated.")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read a date such as 01/02/2026.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load the CSV set, BTS on-time data or a ROADEF 2009 instance: all of it, or none."""
+    chosen = [_date(text) for text in dates or ()] or None
+    with _progress_bar(f"Reading {path.name}") as progress:
+        operations = Session().desk.operations
+        imported = operations.load(path, carrier=carrier, dates=chosen, day_first=day_first, progress=progress)
+    days = [
+        {
+            "date": day.date,
+            "flights": sum(f.date == day.date for f in day.flights.values()),
+            "aircraft": len(day.aircraft),
+        }
+        for day in imported.days
+    ]
+    if as_json:
+        print_json({"days": days, "warnings": imported.warnings})
+        return
+    for warning in imported.warnings[:_MOST_WARNINGS]:
+        warn(warning)
+    if len(imported.warnings) > _MOST_WARNINGS:
+        warn(f"and {len(imported.warnings) - _MOST_WARNINGS:,} more, which --json lists")
+    for day in days:
+        say(f"Imported {day['date']}: {day['flights']:,} flights, {day['aircraft']:,} aircraft")
+
+
+@app.command()
+def export(
+    path: Annotated[Path, typer.Argument(help="A folder, or a file that ends in .zip.", show_default=False)],
+    date: Date = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that are there.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a day as it now stands, approved plans included, as the CSV set."""
+    from skymarshal.airline.importers import export_day
+
+    day = Session().desk.operations.day(_date(date) if date else None)
+    files = export_day(day, path, overwrite=overwrite)
+    report(as_json, {"date": day.date, "path": str(path), "files": files}, f"Wrote {day.date} to {path}")
+
+
+@app.command()
+def update(
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="An `Operations Updated` detail; - reads stdin.")],
+    as_json: AsJson = False,
+) -> None:
+    """Apply estimates, actual times, and tail or crew changes, as the live feed does."""
+    from skymarshal.airline.fields import MAX_DETAIL_BYTES
+
+    Session().desk.operations.update(file.read(MAX_DETAIL_BYTES + 1), dt.datetime.now(dt.UTC))
+    report(as_json, {"updated": True}, "Updated.")
+
+
+@app.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """List the dates that are held."""
+    dates = Session().desk.services.days.dates()
+    report(as_json, dates, "\n".join(map(str, dates)) or "No day is held. Load one with: skymarshal ops import PATH")
+
+
+def _date(text: str) -> dt.date:
+    from skymarshal.airline.spelling import parse_date
+
+    return parse_date(text)
+
+
+@contextmanager
+def _progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    screen = terminal(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,124 @@
+"""Carrying on, doing again, and asking what if."""
+
+import json
+import re
+import uuid
+from typing import Annotated, Any
+
+import typer
+
+from skymarshal.errors import BadInput
+from skymarshal_cli.output import AsJson, ThreadId, print_json, print_table, say
+from skymarshal_cli.session import Session, Wait, Who, conclude
+
+_HEADLINE = re.compile(
+    r"(status|error|input|failures|results\.approval)\b"
+    r"|results\.arbitration\.arbitrator\.(recommended|confidence|(baseline|options\.\d+)(\.title|\.cost\.total|$))$"
+)
+
+
+def resume(
+    thread_id: Annotated[str | None, typer.Argument(metavar="ID", help="The thread.", show_default=False)] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every open thread, with reminders and expiry.")] = False,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Carry on from the last good checkpoint. Finished work is not done again."""
+    if every == (thread_id is not None):
+        raise BadInput("Give either a thread's id or --all")
+    session = Session()
+    if thread_id is None:
+        _resume_all(session, as_json)
+        return
+    door = session.api or session.desk.runner
+    conclude(session.follow(thread_id, lambda: door.resume(thread_id), wait=wait), as_json)
+
+
+def _resume_all(session: Session, as_json: bool) -> None:
+    attempts = session.desk.runner.resume_all()
+    if as_json:
+        print_json(attempts)
+    elif attempts:
+        rows = ((each.thread_id, each.checkpoint_id, each.outcome, each.detail) for each in attempts)
+        print_table(("Thread", "From", "Outcome", "Why"), rows)
+    else:
+        say("No thread needed resuming.")
+    if any(each.outcome in ("gave_up", "error") for each in attempts):
+        raise typer.Exit(1)
+
+
+def retry(
+    thread_id: ThreadId,
+    phase: Annotated[int | None, typer.Option(help="Do this phase again.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Have this agent do its work again.")] = None,
+    who: Who = None,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Redo a phase or an agent, and all that follows. Earlier attempts are kept."""
+    session = Session(who)
+
+    def redo() -> object:
+        if session.api:
+            return session.api.retry(thread_id, phase, agent)
+        return session.desk.runner.retry(thread_id, phase=phase, agent=agent, by=session.who)
+
+    conclude(session.follow(thread_id, redo, wait=wait), as_json)
+
+
+def replay(
+    thread_id: ThreadId,
+    checkpoint: Annotated[str, typer.Option("--from", help="A checkpoint's id or name.")] = "start",
+    settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the report.")] = None,
+    new_id: Annotated[str | None, typer.Option("--id", help="The new thread's id.")] = None,
+    wait: Wait = True,
+    as_json: AsJson = False,
+) -> None:
+    """Ask what if, in a new thread. It pages nobody, and changes nothing unless a person approves it."""
+    changes = dict(map(_setting, settings or ()))
+    session, fork_id = Session(), uuid.uuid4().hex[:12] if new_id is None else new_id
+
+    def fork() -> object:
+        if session.api:
+            return session.api.replay(thread_id, checkpoint, changes, fork_id)
+        return session.desk.runner.replay(thread_id, checkpoint, changes, new_thread_id=fork_id)
+
+    conclude(session.follow(fork_id, fork, wait=wait), as_json)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise BadInput(f"--set takes KEY=VALUE, such as minutes=300, not {text!r}")
+    try:
+        return key, json.loads(value)
+    except ValueError:
+        return key, value
+
+
+def diff(
+    a: Annotated[str, typer.Argument(help="One thread.", show_default=False)],
+    b: Annotated[str, typer.Argument(help="The other.", show_default=False)],
+    everything: Annotated[
+        bool, typer.Option("--all", help="Every value, not only the report and the decision.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what differs between two threads."""
+    differences = Session().desk.runner.diff(a, b)
+    if as_json:
+        print_json(differences)
+        return
+    shown = [each for each in differences if everything or _HEADLINE.match(each.path)]
+    if shown:
+        rows = ((d.path.replace("results.arbitration.arbitrator", "decision"), _brief(d.a), _brief(d.b)) for d in shown)
+        print_table(("What", a, b), rows)
+    else:
+        say("The reports and the decisions are the same.")
+    if len(shown) < len(differences):
+        say(f"{len(differences) - len(shown):,} other values differ; --all lists them.")
+
+
+def _brief(value: Any) -> str:
+    text = str(value.get("title", value) if isinstance(value, dict) else "" if value is None else value)
+    return text if len(text) <= 100 else text[:99] + "…"

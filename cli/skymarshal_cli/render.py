@@ -1,0 +1,163 @@
+"""A thread as a duty manager reads it in a terminal."""
+
+from __future__ import annotations
+
+import datetime as dt
+import shlex
+from typing import TYPE_CHECKING, Any
+
+from skymarshal_cli.output import print_table, say, table
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from skymarshal.workflow import Progress
+
+View = dict[str, Any]
+
+_MARKS = {"complete": "✓", "failed": "✗", "running": "…", "retrying": "↻", "pending": "·"}
+_STYLES = {"awaiting_approval": "yellow", "completed": "green", "failed": "red"}
+_MOST_ACTIONS = 12
+
+
+def progress_table(progress: Progress) -> Table:
+    rows = [
+        (wave.phase, wave.name, wave.status, "  ".join(f"{_MARKS[state]} {task}" for task, state in wave.tasks.items()))
+        for wave in progress.waves
+    ]
+    return table(("Phase", "Wave", "Status", "Agents"), rows)
+
+
+def print_thread(view: View, option_id: str | None = None, *, hints: bool = True) -> None:
+    """`option_id` picks the option whose every action is listed; by default the first few of the one that counts."""
+    status = view["status"]
+    say(f"Thread {view['thread_id']}: {status.replace('_', ' ')}", f"bold {_STYLES.get(status, '')}")
+    _print_background(view)
+    decision, approval = view["decision"], view["approval"]
+    if decision and (status == "awaiting_approval" or not approval or option_id):
+        _print_decision(view, option_id)
+    if status == "active":
+        say(f"{view['progress']['done']} of {view['progress']['total']} steps are done.")
+    if status == "awaiting_approval" and hints:
+        _print_request(view)
+    elif approval:
+        _print_verdict(view)
+
+
+def _print_background(view: View) -> None:
+    if origin := view["what_if"]:
+        changes = "".join(f", {name}={value}" for name, value in origin["changes"].items())
+        say(f"A what-if of {origin['thread_id']} from {origin['checkpoint_id']}{changes}")
+    if view["reading"]:
+        say(f"Read as: {view['reading']}")
+    elif view["disruption"]:
+        say(view["disruption"])
+    for again in view["planned_again"][-3:]:
+        say(f"Round {again['round']}: {again['reason']}", "yellow")
+    if view["error"] or (view["reason"] and view["status"] == "withdrawn"):
+        say(view["error"] or view["reason"], "red" if view["error"] else None)
+
+
+def _print_decision(view: View, option_id: str | None) -> None:
+    decision = view["decision"]
+    _section("Agents")
+    agents = decision["agents"].items()
+    print_table(("Agent", "Phase 1", "Phase 2"), ((name, said["initial"], said["revised"]) for name, said in agents))
+    _section(f"Options, in {decision['baseline']['cost']['currency']}")
+    rows = [_option_row(option, decision) for option in (*decision["options"], decision["baseline"])]
+    print_table(("", "Plan", ">Cost", ">Saving", ">Delayed", ">Swapped", ">Cancelled", "Decide by"), rows)
+    say()
+    say(decision["rationale"])
+    _list("Vetoed", [_veto(plan) for plan in (*decision["vetoed"], decision["baseline"]) if plan["vetoes"]])
+    _list("Conflicts", [f"{conflict['issue']} {conflict['resolution']}" for conflict in decision["conflicts"]])
+    for option in decision["options"]:
+        if option["id"] == (option_id or decision["recommended"]):
+            _print_actions(option, len(option["actions"]) if option_id else _MOST_ACTIONS)
+    _list("Already in the air", [flag["message"] for flag in decision["flags"][:5]], _left(decision, "flags", 5))
+    _list("Sources", [f"{citation['title']} ({citation['source']})" for citation in decision["citations"]])
+    _list("To bear in mind", _caveats(decision))
+
+
+def _option_row(option: View, decision: View) -> tuple[object, ...]:
+    own = [change for change in option["changes"] if not change["inherited"]]
+    flown = [change for change in own if not change["cancelled"]]
+    is_baseline = option is decision["baseline"]
+    return (
+        "" if is_baseline else option["id"] + (" *" if option["id"] == decision["recommended"] else ""),
+        option["title"] + (" (vetoed)" if option["vetoes"] else ""),
+        f"{option['cost']['total']:,.0f}",
+        "" if is_baseline else f"{option['saving']:,.0f}",
+        sum(change["delay_minutes"] > 0 for change in flown),
+        sum(bool(change["was"]) and change["was"]["tail"] != change["tail"] for change in flown),
+        len(own) - len(flown),
+        option["decide_by"] and f"{_utc(option['decide_by']):%H:%M} UTC",
+    )
+
+
+def _veto(plan: View) -> str:
+    veto = plan["vetoes"][0]
+    return f"{plan['title']} ({plan['cost']['total']:,.0f}), by {veto['agent']}: {veto['message']} [{veto['rule']}]"
+
+
+def _print_actions(option: View, most: int) -> None:
+    actions = [action["text"] for action in option["actions"][:most]]
+    _list(f"Option {option['id']}, in order", actions, _left(option, "actions", most))
+    _list("For and against", [f"+ {pro}" for pro in option["pros"]] + [f"- {con}" for con in option["cons"]], bullet="")
+
+
+def _caveats(decision: View) -> list[str]:
+    age = decision["data_age_minutes"]
+    lines = [f"Confidence {decision['confidence']:.0%}" + ("." if age is None else f"; the data is {age:,} min old.")]
+    if decision["not_assessed"]:
+        lines.append(f"Not assessed: {', '.join(decision['not_assessed'])}.")
+    return [*lines, *decision["notes"], *decision["defaults"]]
+
+
+def _print_request(view: View) -> None:
+    request, thread = view["request"], shlex.quote(view["thread_id"])
+    votes = [
+        f"{v['approver']} for {v['option']}, which needs {request['options'][v['option']]}" for v in request["votes"]
+    ]
+    _list("Votes so far", votes)
+    say()
+    say(f"The request expires at {_utc(request['deadline']):%Y-%m-%d %H:%M} UTC.")
+    if request["options"]:
+        say(f"  skymarshal approve {thread} --option {request['recommended']}", "cyan")
+    else:
+        say(f"  skymarshal retry {thread} --phase 1", "cyan")
+    say(f"  skymarshal reject {thread} --reason TEXT", "cyan")
+
+
+def _print_verdict(view: View) -> None:
+    approval = view["approval"]
+    who = f" by {', '.join(approval['approvers'])}" if approval["approvers"] else ""
+    why = f": {approval['comment']}" if approval["comment"] else "."
+    say(f"{approval['verdict'].capitalize()}{who} at {_utc(approval['decided_at']):%Y-%m-%d %H:%M} UTC{why}")
+    for option in view["decision"]["options"] if view["decision"] else ():
+        if option["id"] == approval["option"]:
+            cost = option["cost"]
+            say(f"Option {option['id']}: {option['title']}, {cost['total']:,.0f} {cost['currency']}.")
+    if applied := view["applied"]:
+        say("The plan was written to the day and announced." if applied["applied"] else "The plan was announced.")
+
+
+def _left(holder: View, name: str, shown: int) -> int:
+    return max(0, len(holder[name]) - shown) + int(holder[f"more_{name}"])
+
+
+def _section(title: str) -> None:
+    say()
+    say(title, "bold")
+
+
+def _list(title: str, lines: list[str], more: int = 0, bullet: str = "- ") -> None:
+    if lines:
+        _section(title)
+        for line in lines:
+            say(f"  {bullet}{line}")
+        if more:
+            say(f"  and {more:,} more")
+
+
+def _utc(text: str) -> dt.datetime:
+    return dt.datetime.fromisoformat(text).astimezone(dt.UTC)

@@ -1,0 +1,89 @@
+"""Reporting a disruption, and looking at threads."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from skymarshal.errors import BadInput, NotFound
+from skymarshal_cli.output import AsJson, ThreadId, print_json, print_table, say
+from skymarshal_cli.session import Session, Wait, conclude, open_saver
+
+
+def disrupt(
+    text: Annotated[
+        str | None, typer.Argument(help='In words, such as "FL291 delayed 3h".', show_default=False)
+    ] = None,
+    file: Annotated[typer.FileBinaryRead | None, typer.Option(help="An event's detail as JSON; - reads stdin.")] = None,
+    thread_id: Annotated[str | None, typer.Option("--id", help="Makes sending it again harmless.")] = None,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Report a disruption, and have recovery plans made for it."""
+    from skymarshal.airline.fields import MAX_DETAIL_BYTES
+    from skymarshal.disruption.desk import thread_id_for
+
+    if (text is None) == (file is None):
+        raise BadInput("Give the disruption either in words or with --file")
+    detail = file.read(MAX_DETAIL_BYTES + 1) if file else {"prompt": text}
+    session, thread_id = Session(), thread_id_for(detail, thread_id)
+    conclude(session.follow(thread_id, lambda: session.desk.report(detail, thread_id), wait=wait), as_json)
+
+
+def threads(
+    status: Annotated[str | None, typer.Option(help="Only threads with this status.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the newest so many.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List threads, newest first."""
+    from skymarshal.checkpoint import ThreadManager
+    from skymarshal.disruption.views import thread_row
+
+    found = list(islice(ThreadManager(open_saver()).walk(status), limit))  # type: ignore[arg-type]
+    if as_json:
+        print_json([thread_row(thread) for thread in found])
+    elif not found:
+        say(f"No thread is {status}." if status else "There are no threads yet.")
+    else:
+        rows = (
+            (
+                t.thread_id,
+                t.status,
+                f"{t.created_at:%Y-%m-%d %H:%M}",
+                t.error or t.metadata.get("disruption", t.workflow),
+            )
+            for t in found
+        )
+        print_table(("Thread", "Status", "Started (UTC)", "About"), rows)
+
+
+def show(
+    thread_id: ThreadId,
+    option: Annotated[str | None, typer.Option(help="List the actions of this option.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a thread: its options, or how it ended."""
+    from skymarshal.disruption.views import thread_view
+    from skymarshal_cli.render import print_thread
+
+    view = thread_view(Session().desk.runner.get(thread_id))
+    offered = [each["id"] for each in view["decision"]["options"]] if view["decision"] else []
+    if option and option not in offered:
+        raise NotFound(f"There is no option {option!r}. The thread has: {', '.join(offered) or 'none'}")
+    if as_json:
+        print_json(view)
+    else:
+        print_thread(view, option)
+
+
+def ask(question: Annotated[str, typer.Argument(show_default=False)], as_json: AsJson = False) -> None:
+    """Ask the knowledge base, or the bundled rule summaries, and past decisions."""
+    answer = Session().desk.ask(question)
+    if as_json:
+        print_json(answer)
+        return
+    say(answer.text)
+    for citation in answer.citations:
+        say(f"  - {citation.title} ({citation.source})")
+    for note in answer.notes:
+        say(note, "yellow")

@@ -1,0 +1,109 @@
+"""What the commands on threads share: who is acting, through which door, and following a thread to its next halt."""
+
+from __future__ import annotations
+
+import getpass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from skymarshal.errors import BadInput, SkyMarshalError
+from skymarshal_cli.output import print_json, terminal
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from skymarshal.checkpoint import CheckpointSaver
+    from skymarshal_cli.api_client import Api
+
+Who = Annotated[
+    str | None,
+    typer.Option(
+        "--as", "--approver", help="Your name for the record, where no API vouches for you.", show_default=False
+    ),
+]
+Wait = Annotated[
+    bool, typer.Option("--wait/--no-wait", help="On the stack, return only when the thread needs a person or ends.")
+]
+
+
+class Session:
+    """On a stage that has the API stack, decisions go through the API, so that its policy binds the CLI too."""
+
+    def __init__(self, who: str | None = None) -> None:
+        from skymarshal.disruption import connect
+
+        self.desk = connect()
+        self._who = who
+
+    @cached_property
+    def api(self) -> Api | None:
+        from skymarshal_cli.api_client import Api
+
+        api = Api.find(self.desk.services.environ) if self.desk.services.remote else None
+        if api and self._who:
+            raise BadInput("On this stage your AWS identity says who you are, so --as cannot be used")
+        return api
+
+    @property
+    def who(self) -> str:
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            return self._who or getpass.getuser()
+        return "unknown"
+
+    def follow(self, thread_id: str, act: Callable[[], object], *, wait: bool = True) -> dict[str, Any]:
+        """Do something to a thread, and return its view once it needs a person or has ended."""
+        from skymarshal.disruption.views import thread_view
+
+        runner = self.desk.runner
+        with self._live_progress(thread_id):
+            act()
+            run = runner.wait(thread_id) if wait and self.desk.services.remote else runner.get(thread_id)
+        return thread_view(run)
+
+    @contextmanager
+    def _live_progress(self, thread_id: str) -> Iterator[None]:
+        screen = terminal(stderr=True)
+        if not screen.is_terminal:
+            yield
+            return
+        from rich.live import Live
+
+        from skymarshal_cli.render import progress_table
+
+        def now() -> RenderableType:
+            with suppress(SkyMarshalError):
+                return progress_table(self.desk.runner.get(thread_id).progress)
+            return "Starting"
+
+        rate = 2 if self.desk.services.remote else 8
+        with Live(console=screen, get_renderable=now, refresh_per_second=rate, transient=True, redirect_stdout=False):
+            yield
+
+
+def conclude(view: dict[str, Any], as_json: bool, *, failed: bool = False) -> None:
+    """Print a thread that a command has acted on, and exit 1 if that did not work out."""
+    from skymarshal_cli.render import print_thread
+
+    if as_json:
+        print_json(view)
+    else:
+        print_thread(view)
+    if failed or view["status"] == "failed":
+        raise typer.Exit(1)
+
+
+def open_saver() -> CheckpointSaver:
+    """The configured store, for commands that work on threads of any kind."""
+    import os
+
+    from skymarshal.checkpoint import CheckpointSaver, config
+
+    if config.mode() != "production":
+        return CheckpointSaver.from_env()
+    from skymarshal.disruption import deployment
+
+    return CheckpointSaver.from_env(deployment.completed(os.environ))
