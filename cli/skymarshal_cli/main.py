@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -14,7 +15,7 @@ from skymarshal_cli.output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-_PANELS = {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Disruptions": (demo.demo, reporting.disrupt, reporting.threads, reporting.show, reporting.ask),
     "Decisions": (deciding.approve, deciding.reject, deciding.steer, deciding.withdraw, deciding.token),
     "Recovery and time travel": (recovery.resume, recovery.retry, recovery.replay, recovery.diff),

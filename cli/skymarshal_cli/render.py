@@ -68,7 +68,7 @@ def _print_decision(view: View, option_id: str | None) -> None:
     print_table(("", "Plan", ">Cost", ">Saving", ">Delayed", ">Swapped", ">Cancelled", "Decide by"), rows)
     say()
     say(decision["rationale"])
-    _list("Vetoed", [_veto(plan) for plan in (*decision["vetoed"], decision["baseline"]) if plan["vetoes"]])
+    _list("Vetoed", [_veto(plan) for plan in decision["vetoed"]])
     _list("Conflicts", [f"{conflict['issue']} {conflict['resolution']}" for conflict in decision["conflicts"]])
     for option in decision["options"]:
         if option["id"] == (option_id or decision["recommended"]):

@@ -41,9 +41,11 @@ class Session:
 
     @cached_property
     def api(self) -> Api | None:
+        if not self.desk.services.remote:
+            return None
         from skymarshal_cli.api_client import Api
 
-        api = Api.find(self.desk.services.environ) if self.desk.services.remote else None
+        api = Api.find(self.desk.services.environ)
         if api and self._who:
             raise BadInput("On this stage your AWS identity says who you are, so --as cannot be used")
         return api
