@@ -13,8 +13,8 @@ from skymarshal.errors import BadInput, NotFound
 
 def find_flight(day: Day, name: str, date: dt.date | None = None, origin: str | None = None) -> Flight:
     """The one leg with this id or number. The number may lack its carrier, and `date` is by default the day's."""
-    if name in day.flights:
-        return day.flights[name]
+    if (named := day.flights.get(name)) and date in (None, named.date) and origin in (None, named.origin):
+        return named
     number, date = flight_number(name), date or day.date
     flights = [flight for flight in day.flights.values() if flight.date == date]
     legs = [flight for flight in flights if flight.number == number or plain_name(flight.id) == plain_name(name)]

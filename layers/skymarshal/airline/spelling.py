@@ -19,7 +19,7 @@ _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\
 _OFFSET = r"(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>[01]\d):?(?P<minutes>[0-5]\d)?)?"
 _MOMENT = re.compile(rf"(?P<date>.+?)(?:t|,?\s+(?:at\s+)?){_CLOCK}\s*{_OFFSET}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_PLAIN = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?")
+_PLAIN = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?")
 _NUMBER = re.compile(r"([A-Z]{2,3}|[A-Z]\d|\d[A-Z])?0*(\d+[A-Z]?)")
 _YEARS = range(1970, 2200)
 
@@ -65,7 +65,7 @@ def parse_date(text: str, day_first: DayFirst = lambda: None) -> dt.date:
         cleaned = moment["date"]
     try:
         year, month, day = _date_parts(cleaned, day_first)
-        date = dt.date(year + (2000 if year < 70 else 1900 if year < 100 else 0), month, day)
+        date = dt.date(year, month, day)
     except BadInput:
         raise
     except ValueError:
@@ -81,14 +81,18 @@ def _date_parts(text: str, day_first: DayFirst) -> tuple[int, int, int]:
         return year, month, day
     if match := _DAY_MONTH.fullmatch(text) or _MONTH_DAY.fullmatch(text):
         month = [name.startswith(match["month"]) for name in _MONTHS].index(True) + 1
-        return int(match["year"]), month, int(match["day"])
+        return _year(match["year"]), month, int(match["day"])
     if not (match := _YEAR_LAST.fullmatch(text)):
         raise ValueError(text)
-    first, second, year = int(match[1]), int(match[3]), int(match[4])
+    first, second, year = int(match[1]), int(match[3]), _year(match[4])
     order = first > 12 if max(first, second) > 12 or first == second else match[2] == "." or day_first()
     if order is None:
         raise BadInput(f"{quoted(text)} could have the day or the month first: write it as year-month-day")
     return (year, second, first) if order else (year, first, second)
+
+
+def _year(digits: str) -> int:
+    return int(digits) + (0 if len(digits) == 4 else 2000 if int(digits) < 70 else 1900)
 
 
 def parse_clock(text: str) -> dt.timedelta:
