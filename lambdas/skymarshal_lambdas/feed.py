@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from datetime import datetime
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,12 +14,14 @@ from skymarshal_lambdas.logs import logged, logger
 
 _FILE_LIMIT = 2 * 2**30
 
+_desk = cache(connect)
+
 
 @logged
 def handler(event: dict[str, Any], _context: object) -> None:
     """Bad input raises, so that it ends in the dead-letter queue with the reason, where an alarm points to it."""
     if event["detail-type"] != "Object Created":
-        connect().update_operations(event.get("detail"))
+        _desk().operations.update(event["detail"], datetime.fromisoformat(event["time"]))
         return
     bucket, dropped = event["detail"]["bucket"]["name"], event["detail"]["object"]
     key = dropped["key"]  # EventBridge does not URL-encode it, as S3's own notifications do
@@ -26,7 +30,7 @@ def handler(event: dict[str, Any], _context: object) -> None:
     if dropped.get("size", 0) > _FILE_LIMIT:
         raise BadInput(f"{key} is over the limit of 2 GB for an import file.")
     with tempfile.TemporaryDirectory() as folder:
-        connect().import_operations(_download(bucket, key, Path(folder)))
+        _desk().operations.load(_download(bucket, key, Path(folder)), key=f"event:{event['id']}")
     logger.info("Imported a file", extra={"key": key})
 
 

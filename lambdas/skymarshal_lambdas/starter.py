@@ -1,9 +1,12 @@
 """Starts a thread for each `Disruption Reported` event."""
 
+from functools import cache
 from typing import Any
 
 from skymarshal.disruption import connect
 from skymarshal_lambdas.logs import log_thread, logged
+
+_desk = cache(connect)
 
 
 @logged
@@ -12,4 +15,4 @@ def handler(event: dict[str, Any], _context: object) -> None:
     detail = event.get("detail")
     named = detail.get("id") if isinstance(detail, dict) else None
     log_thread(named[:200] if isinstance(named, str) else event["id"])
-    connect().accept_event(detail, event["id"])
+    _desk().accept_event(detail, event["id"])

@@ -15,7 +15,7 @@ EVERY_SETTING = {
     "model_id": "eu.amazon.nova-pro-v1:0",
     "knowledge_base_id": "ABCDE12345",
     "concurrency": 2,
-    "disruption": {"apply": "announce"},
+    "disruption": {"approval": {"expire_after_minutes": 30}},
     "notify": {
         "approvals": ["duty-manager@example.com", "https://example.com/hook"],
         "escalations": ["head-of-operations@example.com"],

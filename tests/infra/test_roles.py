@@ -11,17 +11,10 @@ WRITES = [f"dynamodb:{action}" for action in ("PutItem", "UpdateItem", "DeleteIt
 READS = [f"dynamodb:{action}" for action in ("GetItem", "BatchGetItem", "Query", "Scan")]
 
 
-def functions(stage):
-    stack = stage.stage.workflow
-    flow = stack.workflow
-    others = {"starter": stack.starter.function, "feed": stack.feed.function}
-    return {**flow.functions, "control": flow.control, "reconciler": flow.reconciler, **others}
-
-
 def who_may(stage, actions, resource=None, partition=None):
     return {
         name
-        for name, function in functions(stage).items()
+        for name, function in stage.stage.workflow.functions.items()
         if any(stage.may(function, action, resource, partition) for action in actions)
     }
 
@@ -74,7 +67,9 @@ def test_bedrock_is_granted_only_when_it_is_configured(default, configured):
 
 
 def test_every_function_can_use_the_customer_key(configured):
-    assert who_may(configured, ["kms:Decrypt"], configured.stage.storage.key.key_arn) == set(functions(configured))
+    assert who_may(configured, ["kms:Decrypt"], configured.stage.storage.key.key_arn) == set(
+        configured.stage.workflow.functions
+    )
 
 
 @pytest.mark.parametrize(

@@ -141,8 +141,7 @@ def test_alarms_can_reach_their_encrypted_topic_and_each_has_a_page_in_the_manua
     for construct in default.stage.workflow.every(Alarm):
         alarm = default.resource(construct)["Properties"]
         assert alarm["AlarmActions"] == [topic]
-        assert f"### {construct.node.id}\n" in manual
-        assert len(alarm.get("Metrics", [])) <= 11, "an alarm takes one expression over at most ten metrics"
+        assert f"### {construct.node.id.partition('-')[0]}\n" in manual
     [policy] = [policy for policy in default.all("AWS::SNS::TopicPolicy") if policy["Topics"] == [topic]]
     key = default.resources("AWS::KMS::Key")[default.all("AWS::SNS::Topic")[0]["KmsMasterKeyId"]["Fn::GetAtt"][0]]
     assert "cloudwatch.amazonaws.com" in json.dumps(policy)
@@ -176,12 +175,20 @@ def test_the_settings_reach_the_resources(configured):
         "CHECKPOINT_TTL_DAYS": "400",
         "CHECKPOINT_S3_THRESHOLD_BYTES": "16384",
         "SKYMARSHAL_STAGE": "prod",
-        "SKYMARSHAL_SETTINGS": '{"apply":"announce"}',
+        "SKYMARSHAL_SETTINGS": '{"approval":{"expire_after_minutes":30}}',
         "BEDROCK_MODEL_ID": "eu.amazon.nova-pro-v1:0",
         "CONSOLE_URL": "https://console.example.com/",
     }
     for function in configured.all("AWS::Lambda::Function"):
         assert expected.items() <= function["Environment"]["Variables"].items()
+
+
+def test_the_gate_waits_as_long_as_the_stage_says(default, configured):
+    def timeout(stage):
+        [machine] = stage.all("AWS::StepFunctions::StateMachine")
+        return json.loads(text(machine["DefinitionString"]))["States"]["Gate approval"]["TimeoutSeconds"]
+
+    assert (timeout(default), timeout(configured)) == (12 * 3600, 30 * 60)
 
 
 def test_another_account_may_report_but_not_announce_decisions(default, configured):

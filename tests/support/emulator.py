@@ -1,17 +1,22 @@
 """MiniStack for tests. pyproject.toml loads this module as a plugin, so its fixtures need no import."""
 
 import contextlib
+import json
 import os
 from pathlib import Path
 from unittest import mock
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from skymarshal import aws
 from skymarshal_cli.local.deploy import QUICK_CDK, deploy
-from skymarshal_cli.local.emulator import Emulator, free_port
+from skymarshal_cli.local.emulator import Emulator, Endpoint, free_port
 
 os.environ.update(QUICK_CDK)
+
+WORKFLOW_SERVICES = {"cloudformation", "dynamodb", "events", "kms", "lambda", "s3", "sns", "sqs", "stepfunctions"}
+API_SERVICES = {"apigatewayv2", "cognito-idp"}
 
 
 def emulator_app(outdir):
@@ -60,3 +65,37 @@ def on_emulator(emulator):
     """The shared emulator, with this test's environment pointed at it."""
     with pointed_at(emulator):
         yield emulator
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """A whole stage with IAM enforced, deployed once for the run: see tests/support/stack.py."""
+    from tests.support.stack import DeployedStack
+
+    folder = tmp_path_factory.mktemp("stack")
+    if port := os.environ.get("SKYMARSHAL_TEST_LOCALSTACK_PORT"):
+        yield _on_localstack(Endpoint(int(port)), folder)
+        return
+    with running_emulator(folder / "emulator", enforce_iam=True, persist=True) as own:
+        yield DeployedStack(own, folder)
+
+
+@pytest.fixture
+def on_stack(stack):
+    """The shared stage, with this test's environment pointed at it."""
+    with stack.in_use():
+        yield stack
+
+
+def _on_localstack(endpoint, folder):
+    from tests.support.stack import DeployedStack
+
+    try:
+        with build_opener(ProxyHandler({})).open(f"{endpoint.url}/_localstack/health", timeout=10) as reply:
+            health = json.load(reply)["services"]
+    except OSError as error:
+        pytest.exit(f"No LocalStack answers at {endpoint.url}: {error}", returncode=1)
+    offered = {service for service, state in health.items() if state != "disabled"}
+    if missing := sorted(WORKFLOW_SERVICES - offered):
+        pytest.skip(f"this LocalStack lacks {', '.join(missing)}")
+    return DeployedStack(endpoint, folder, target="x86_64", api=offered >= API_SERVICES)

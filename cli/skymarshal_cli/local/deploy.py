@@ -96,7 +96,7 @@ def _deployed_template(cloudformation: Any, name: str) -> Any:
 
 
 def _first_failure(cloudformation: Any, name: str) -> str:
-    events = cloudformation.describe_stack_events(StackName=name)["StackEvents"]
+    events = cloudformation.get_paginator("describe_stack_events").paginate(StackName=name).search("StackEvents")
     failed = (event for event in events if event["ResourceStatus"].endswith("FAILED"))
     return next((f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason')}" for event in failed), "no reason")
 

@@ -1,6 +1,6 @@
 """The alarms and the dashboard. docs/operating.md says what to do about each alarm."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from aws_cdk import Aws, Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
@@ -10,6 +10,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
+from aws_cdk.aws_cloudwatch import ComparisonOperator, TreatMissingData
 from constructs import Construct
 
 from skymarshal_infra.workflow import CheckpointedWorkflow
@@ -37,75 +38,73 @@ class Monitoring(Construct):
         stage: str,
         topic: sns.Topic,
         workflow: CheckpointedWorkflow,
-        functions: Sequence[lambda_.Function],
-        queues: Sequence[sqs.Queue],
-        tables: Sequence[dynamodb.Table],
+        functions: Mapping[str, lambda_.Function],
+        queues: Mapping[str, sqs.Queue],
+        tables: Mapping[str, dynamodb.Table],
     ) -> None:
         super().__init__(scope, id)
-        self._stage = stage
-        self._alarms = list(workflow.alarms)
+        self._stage, self._workflow = stage, workflow
+        self._functions, self._queues, self._tables = functions, queues, tables
+        alarms = [*workflow.alarms, *self._alarms()]
         _let_alarms_publish(topic)
-
-        for name, meaning in _INCIDENTS.items():
-            self._alarm(name, self._logged(name), meaning)
-        waiting = [queue.metric_approximate_number_of_messages_visible(period=_PERIOD) for queue in queues]
-        self._alarm(
-            "DeadLetters", _total(waiting), "Events were not processed. Mend the cause, then `skymarshal redrive`."
-        )
-        throttles = [self._logged("Throttles"), *(function.metric_throttles(period=_PERIOD) for function in functions)]
-        self._alarm("Throttling", _total(throttles), "Lambda or a store has throttled for ten minutes.", periods=2)
-        sweeps = workflow.reconciler.metric_invocations(period=_PERIOD)
-        self._alarm("ReconcilerSilent", sweeps, "No sweep has run for ten minutes.", periods=2, heartbeat=True)
-        for alarm in self._alarms:
+        for alarm in alarms:
             alarm.add_alarm_action(actions.SnsAction(topic))
 
-        machine = workflow.state_machine
-        threads = ("ThreadsStarted", "ApprovalsRequested", "ThreadsCompleted")
-        graphs: dict[str, Sequence[cloudwatch.IMetric]] = {
-            "Threads": [self._logged(name) for name in threads],
-            "Incidents": [self._logged(name) for name in _INCIDENTS],
-            "Dead letters": waiting,
-            "Executions": [
-                machine.metric_started(),
-                machine.metric_failed(),
-                machine.metric_aborted(),
-            ],
-            "Function errors": [function.metric_errors() for function in functions],
-            "Function duration, p95": [function.metric_duration(statistic="p95") for function in functions],
-            "Throttles": throttles,
-            "Write units": [table.metric_consumed_write_capacity_units() for table in tables],
-            "Read units": [table.metric_consumed_read_capacity_units() for table in tables],
-        }
         # Dashboard names are global to an account, so the region keeps two deployments of a stage apart.
         dashboard = cloudwatch.Dashboard(self, "Dashboard", dashboard_name=f"SkyMarshal-{stage}-{Aws.REGION}")
-        dashboard.add_widgets(cloudwatch.AlarmStatusWidget(alarms=self._alarms, title="Alarms", width=24))
-        dashboard.add_widgets(*(cloudwatch.GraphWidget(title=title, left=graphs[title], width=8) for title in graphs))
+        dashboard.add_widgets(cloudwatch.AlarmStatusWidget(alarms=alarms, title="Alarms", width=24, height=4))
+        graphs = self._graphs().items()
+        dashboard.add_widgets(*(cloudwatch.GraphWidget(title=title, left=lines, width=8) for title, lines in graphs))
+
+    def _alarms(self) -> list[cloudwatch.Alarm]:
+        alarms = [self._alarm(name, self._logged(name), meaning) for name, meaning in _INCIDENTS.items()]
+        for name, queue in self._queues.items():
+            meaning = "Events were not processed. Mend the cause, then run `skymarshal redrive`."
+            alarms.append(self._alarm(f"DeadLetters-{name}", _waiting(queue), meaning))
+        throttles = {name: function.metric_throttles() for name, function in self._functions.items()}
+        for name, metric in (throttles | {"store": self._logged("Throttles")}).items():
+            alarms.append(self._alarm(f"Throttling-{name}", metric, "Throttled for ten minutes.", periods=2))
+        sweeps, meaning = self._workflow.reconciler.metric_invocations(), "No sweep has run for ten minutes."
+        return [*alarms, self._alarm("ReconcilerSilent", sweeps, meaning, periods=2, heartbeat=True)]
+
+    def _graphs(self) -> dict[str, Sequence[cloudwatch.IMetric]]:
+        machine, functions, tables = self._workflow.state_machine, self._functions.items(), self._tables.items()
+        return {
+            "Threads": [self._logged(name) for name in ("ThreadsStarted", "ApprovalsRequested", "ThreadsCompleted")],
+            "Incidents": [self._logged(name) for name in _INCIDENTS],
+            "Dead letters": [_waiting(queue).with_(label=name) for name, queue in self._queues.items()],
+            "Executions": [machine.metric_started(), machine.metric_failed(), machine.metric_aborted()],
+            "Function errors": [function.metric_errors(label=name) for name, function in functions],
+            "Duration, p95": [function.metric_duration(label=name, statistic="p95") for name, function in functions],
+            "Throttles": [self._logged("Throttles"), *(one.metric_throttles(label=name) for name, one in functions)],
+            "Write units": [table.metric_consumed_write_capacity_units(label=name) for name, table in tables],
+            "Read units": [table.metric_consumed_read_capacity_units(label=name) for name, table in tables],
+        }
 
     def _logged(self, name: str) -> cloudwatch.Metric:
         service = {"service": f"skymarshal-{self._stage}"}
-        return cloudwatch.Metric(
-            namespace="SkyMarshal", metric_name=name, dimensions_map=service, statistic="Sum", period=_PERIOD
-        )
+        return cloudwatch.Metric(namespace="SkyMarshal", metric_name=name, dimensions_map=service, statistic="Sum")
 
     def _alarm(
-        self, name: str, metric: cloudwatch.IMetric, meaning: str, *, periods: int = 1, heartbeat: bool = False
-    ) -> None:
+        self, name: str, metric: cloudwatch.Metric, meaning: str, *, periods: int = 1, heartbeat: bool = False
+    ) -> cloudwatch.Alarm:
         """Ring when the metric is above zero or, for a heartbeat, when it is not."""
-        compare, missing = cloudwatch.ComparisonOperator, cloudwatch.TreatMissingData
-        alarm = cloudwatch.Alarm(
+        below, reached = ComparisonOperator.LESS_THAN_THRESHOLD, ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD
+        return cloudwatch.Alarm(
             self,
             name,
             alarm_name=f"SkyMarshal-{self._stage}-{name}",
-            alarm_description=f"{meaning} See {name} in docs/operating.md.",
-            metric=metric,
+            alarm_description=f"{meaning} See {name.partition('-')[0]} in docs/operating.md.",
+            metric=metric.with_(period=_PERIOD),
             threshold=1,
             evaluation_periods=periods,
-            comparison_operator=compare.LESS_THAN_THRESHOLD
-            if heartbeat
-            else compare.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
-            treat_missing_data=missing.BREACHING if heartbeat else missing.NOT_BREACHING,
+            comparison_operator=below if heartbeat else reached,
+            treat_missing_data=TreatMissingData.BREACHING if heartbeat else TreatMissingData.NOT_BREACHING,
         )
-        self._alarms.append(alarm)
+
+
+def _waiting(queue: sqs.Queue) -> cloudwatch.Metric:
+    return queue.metric_approximate_number_of_messages_visible()
 
 
 def _let_alarms_publish(topic: sns.Topic) -> None:
@@ -118,9 +117,3 @@ def _let_alarms_publish(topic: sns.Topic) -> None:
             conditions={"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}},
         )
     )
-
-
-def _total(metrics: Sequence[cloudwatch.IMetric]) -> cloudwatch.MathExpression:
-    named = {f"m{number}": metric for number, metric in enumerate(metrics)}
-    expression = " + ".join(f"FILL({name}, 0)" for name in named)
-    return cloudwatch.MathExpression(expression=expression, using_metrics=named, period=_PERIOD)

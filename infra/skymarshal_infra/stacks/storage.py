@@ -8,6 +8,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
+from skymarshal.disruption.outbox import ANNOUNCEMENTS_PREFIX
 from skymarshal_infra.layers import requires_tls
 from skymarshal_infra.stacks.base import StageStack
 from skymarshal_infra.stacks.keys import customer_key
@@ -15,17 +16,6 @@ from skymarshal_infra.stacks.settings import StageSettings
 from skymarshal_infra.store import CheckpointStore, allow, durable_bucket, durable_table
 
 IMPORTS = "imports/"
-ANNOUNCEMENTS = "announcements/"
-
-_OPERATIONS_ACTIONS = (
-    "GetItem",
-    "BatchGetItem",
-    "Query",
-    "PutItem",
-    "UpdateItem",
-    "BatchWriteItem",
-    "ConditionCheckItem",
-)
 
 
 class StorageStack(StageStack):
@@ -47,7 +37,7 @@ class StorageStack(StageStack):
             table_name=settings.checkpoint_table_name,
             bucket_name=settings.checkpoint_bucket_name,
         )
-        self.store.bucket.add_lifecycle_rule(prefix=ANNOUNCEMENTS, expiration=keep)
+        self.store.bucket.add_lifecycle_rule(prefix=ANNOUNCEMENTS_PREFIX, expiration=keep)
         self.operations = durable_table(self, "Operations", "expires_at", self.key, settings.operations_table_name)
         self.imports = durable_bucket(self, "Imports", self.key, access_logs)
         self.imports.add_lifecycle_rule(prefix=IMPORTS, expiration=keep)
@@ -70,7 +60,7 @@ class StorageStack(StageStack):
 
     def grant_operations(self, function: lambda_.Function) -> None:
         """Read and write the operational table by key, and read the airline's own data if the stage names it."""
-        allow(function, [f"dynamodb:{action}" for action in _OPERATIONS_ACTIONS], [self.operations.table_arn])
+        allow(function, ["dynamodb:Query", "dynamodb:PutItem"], [self.operations.table_arn])
         for arn in self.settings.source_policies:
             assert function.role is not None
             function.role.add_managed_policy(iam.ManagedPolicy.from_managed_policy_arn(function, arn, arn))

@@ -1,25 +1,28 @@
 """The stack that does a stage's work. It holds no data, so it can be deleted and deployed again."""
 
+import os
+from unittest.mock import patch
+
 from aws_cdk import Duration, RemovalPolicy, Size
 from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
-from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from skymarshal.disruption.deployment import stack_name
+from skymarshal.disruption.events import DISRUPTION_REPORTED
+from skymarshal.disruption.outbox import ANNOUNCEMENTS_PREFIX
 from skymarshal_infra.layers import requires_tls
 from skymarshal_infra.stacks.base import StageStack
 from skymarshal_infra.stacks.bedrock import grant_knowledge_base, grant_model
 from skymarshal_infra.stacks.consumer import Consumer
 from skymarshal_infra.stacks.keys import topic_key
 from skymarshal_infra.stacks.monitoring import Monitoring
-from skymarshal_infra.stacks.storage import ANNOUNCEMENTS, IMPORTS, StorageStack
+from skymarshal_infra.stacks.storage import IMPORTS, StorageStack
 from skymarshal_infra.store import allow
 from skymarshal_infra.workflow import CheckpointedWorkflow
 
-DISRUPTION_REPORTED = "Disruption Reported"
 OPERATIONS_UPDATED = "Operations Updated"
 
 
@@ -36,19 +39,23 @@ class WorkflowStack(StageStack):
         self.escalations = self._topic("Escalations", settings.notify.escalations)
         self.alarms = self._topic("Alarms", settings.notify.alarms)
 
-        self.workflow = CheckpointedWorkflow(
-            self,
-            "Disruption",
-            workflow="skymarshal.disruption.flow:workflow",
-            store=storage.store,
-            code=settings.code,
-            memory={"tasks": 1024, "operations": 1024, "planner": 2048},  # from 1,769 MB a function has a whole vCPU
-            concurrency=settings.concurrency,
-        )
+        self.workflow = self._workflow()
         self._grant_workflow()
         self.starter = self._starter()
         self.feed = self._feed()
-        for function in self.every(lambda_.Function):
+        self.functions = {
+            "starter": self.starter.function,
+            "feed": self.feed.function,
+            "control": self.workflow.control,
+            "reconciler": self.workflow.reconciler,
+            **self.workflow.functions,
+        }
+        self.dead_letters = {
+            "starter": self.starter.dead_letters,
+            "feed": self.feed.dead_letters,
+            "reconciler": self.workflow.dead_letters,
+        }
+        for function in self.functions.values():
             self.configure(function)
 
         Monitoring(
@@ -57,9 +64,9 @@ class WorkflowStack(StageStack):
             stage=self.stage,
             topic=self.alarms,
             workflow=self.workflow,
-            functions=self.every(lambda_.Function),
-            queues=self.every(sqs.Queue),
-            tables=[storage.store.table, storage.operations],
+            functions=self.functions,
+            queues=self.dead_letters,
+            tables={"checkpoints": storage.store.table, "operations": storage.operations},
         )
         self.protect(storage.key)
         self._outputs()
@@ -123,12 +130,25 @@ class WorkflowStack(StageStack):
             sns.Subscription(topic, recipient, topic=topic, endpoint=recipient, protocol=protocol)
         return topic
 
+    def _workflow(self) -> CheckpointedWorkflow:
+        # The definition reads its environment, and the gate's timeout must be the stage's, not this shell's.
+        with patch.dict(os.environ, CHECKPOINT_MODE="disabled", SKYMARSHAL_SETTINGS=self.settings.disruption_json):
+            return CheckpointedWorkflow(
+                self,
+                "Disruption",
+                workflow="skymarshal.disruption.flow:workflow",
+                store=self.storage.store,
+                code=self.settings.code,
+                memory={"tasks": 1024, "operations": 1024, "planner": 2048},  # 1,769 MB buys a whole vCPU
+                concurrency=self.settings.concurrency,
+            )
+
     def _grant_workflow(self) -> None:
         agents, operations = self.workflow.functions["tasks"], self.workflow.functions["operations"]
         self.storage.store.grant_read(operations)  # intake looks up past decisions, as precedent
         self.storage.grant_operations(operations)
         self.grant_events(operations)
-        allow(operations, ["s3:PutObject"], [self.storage.store.bucket.arn_for_objects(f"{ANNOUNCEMENTS}*")])
+        allow(operations, ["s3:PutObject"], [self.storage.store.bucket.arn_for_objects(f"{ANNOUNCEMENTS_PREFIX}*")])
         self.grant_notices(self.workflow.control)
         self.grant_notices(self.workflow.reconciler)
         if self.settings.model_id:
@@ -186,9 +206,6 @@ class WorkflowStack(StageStack):
                 "KnowledgeBaseId": self.settings.knowledge_base_id,
             }
         )
-        for name, function, queue in (
-            ("Starter", self.starter.function, self.starter.dead_letters),
-            ("Feed", self.feed.function, self.feed.dead_letters),
-            ("Reconciler", self.workflow.reconciler, self.workflow.dead_letters),
-        ):
-            self.output({f"{name}FunctionName": function.function_name, f"{name}DeadLettersUrl": queue.queue_url})
+        for name, queue in self.dead_letters.items():
+            self.output({f"{name.title()}DeadLettersUrl": queue.queue_url})
+            self.output({f"{name.title()}FunctionName": self.functions[name].function_name})

@@ -1,0 +1,175 @@
+"""Many disruptions on one day of the sample airline, at the stacks in the emulator, while things go wrong.
+
+A tenth are sent twice, pairs of plans want the same aircraft, approvals race with rejections, and workers are
+killed. At the end every thread must be closed and verified, and each approved plan applied exactly once.
+"""
+
+import argparse
+import contextlib
+import datetime as dt
+import os
+import random
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from skymarshal.airline.sample import sample_day
+from skymarshal.airline.store import import_days
+from skymarshal.checkpoint import ThreadManager
+from skymarshal.checkpoint.audit import verify_thread
+from skymarshal.disruption import connect
+from skymarshal.disruption.views import result_of
+from skymarshal.errors import Refused
+from tests.support.emulator import running_emulator
+from tests.support.rotations import broken_tails, legs
+from tests.support.stack import DeployedStack, settled
+
+DATE = dt.date(2025, 5, 20)
+PATIENCE = 900  # seconds for one thread to get on
+
+
+def reports(day, count, chance):
+    """Short delays. Each 25th shares its flight with the next, and both are long, so that their plans clash."""
+    flights = sorted((flight for flight in day.flights.values() if flight.date == DATE), key=lambda flight: flight.id)
+    reported_at = (min(flight.departure for flight in flights) - dt.timedelta(hours=4)).isoformat()
+    for number in range(count):
+        if number % 25 != 1:
+            flight = chance.choice(flights)
+        minutes = 60 + 30 * (number % 25) if number % 25 < 2 else chance.randint(5, 25)
+        place = {"flight": flight.number, "date": DATE.isoformat(), "origin": flight.origin}
+        yield {"id": f"load-{number}", "type": "flight_delay", "minutes": minutes, "reported_at": reported_at} | place
+
+
+class Load:
+    def __init__(self, stack, count):
+        self.stack, self.desk, self.count = stack, connect(), count
+        self.to_approval, self.to_close, self.tally = [], [], Counter()
+        self._pairs = {first: threading.Barrier(2) for first in range(0, count - 1, 25)}
+
+    def see_through(self, number, report):
+        """Report a disruption, and decide it as often as it asks."""
+        thread_id, began = report["id"], time.monotonic()
+        for _ in range(2 if number % 10 == 9 else 1):
+            self.stack.put(report)
+        run = settled(self.desk, thread_id, PATIENCE)
+        self.to_approval.append(time.monotonic() - began)
+        if pair := self._pairs.get(number - number % 25) if number % 25 < 2 else None:
+            pair.wait(PATIENCE)  # both are planned before either is applied
+        while run.status == "awaiting_approval":
+            began = time.monotonic()
+            self._decide(run, race=number % 7 == 3)
+            run = settled(self.desk, thread_id, PATIENCE)
+        self.to_close.append(time.monotonic() - began)
+        self.tally.update([run.status, *["planned again"] * len(run.notes)])
+        print(f"\r{len(self.to_close)} of {self.count} closed", end="", file=sys.stderr, flush=True)
+
+    def kill_workers(self, stop, every, chance):
+        while not stop.wait(every):
+            children = subprocess.run(["pgrep", "-P", str(self.stack.endpoint.pid)], capture_output=True, text=True)
+            with contextlib.suppress(ProcessLookupError, IndexError):
+                os.kill(int(chance.choice(children.stdout.split())), signal.SIGKILL)
+                self.tally["workers killed"] += 1
+
+    def _decide(self, run, *, race):
+        decided = {"thread_id": run.thread_id, "digest": run.request.digest}
+        approve = partial(self.desk.runner.approve, approver="duty-manager", **decided)
+        reject = partial(self.desk.runner.reject, approver="controller", reason="load test", **decided)
+        if not result_of(run, "arbitration", "arbitrator")["options"]:
+            self.tally["no safe option"] += 1
+            reject()
+        elif race:
+            with ThreadPoolExecutor(2) as pool:
+                errors = [vote.exception() for vote in [pool.submit(approve), pool.submit(reject)]]
+            assert sorted(isinstance(error, Refused) for error in errors) == [False, True], errors
+            assert None in errors, errors
+            self.tally["races"] += 1
+        else:
+            approve()
+
+    def problems(self, before):
+        """Everything that the run should have kept true and did not."""
+        saver, days = self.desk.services.saver, self.desk.services.days
+        threads = {thread.thread_id: thread for thread in ThreadManager(saver).walk()}
+        if strays := threads.keys() ^ {f"load-{number}" for number in range(self.count)}:
+            yield f"threads missing or unasked for: {sorted(strays)}"
+        writes = self._writes()
+        for id, thread in threads.items():
+            verification, run = verify_thread(saver, id), self.desk.runner.get(id)
+            approved = run.approval is not None and run.approval.verdict == "approved"
+            if thread.status != ("completed" if approved else "rejected"):
+                yield f"{id} is {thread.status}: {thread.error}"
+            if not (verification.ok and verification.sealed):
+                yield f"{id} does not verify: {verification.summary}"
+            announced = {event["id"]: event for event in self.stack.heard("Decision Approved", id)}
+            changes = any(event[part] for event in announced.values() for part in ("flights", "crew", "rebookings"))
+            if len(announced) != (thread.status == "completed") or writes[id] > 1 or (changes and not writes[id]):
+                yield f"{id} is {thread.status}, was announced {len(announced)} times and written {writes[id]} times"
+        if broken := broken_tails(legs(days.day(DATE))) - broken_tails(legs(before)):
+            yield f"double-booked or out of place: {sorted(broken)}"
+        if self._pairs and not self.tally["planned again"]:
+            yield "no clash was noticed"
+
+    def _writes(self):
+        """How many versions of the day each thread's plan made."""
+        days, writes, earlier = self.desk.services.days, Counter(), {}
+        for version in range(1, days.day(DATE).version + 1):
+            approved = days.day(DATE, version).approved
+            writes.update({by for record, by in approved.items() if earlier.get(record) != by})
+            earlier = approved
+        return writes
+
+
+def percentiles(seconds):
+    cuts = statistics.quantiles(seconds, n=100, method="inclusive")
+    return f"p50 {cuts[49]:.1f} s, p95 {cuts[94]:.1f} s, p99 {cuts[98]:.1f} s"
+
+
+def run(stack, options):
+    load, chance, stop = Load(stack, options.count), random.Random(options.seed), threading.Event()
+    day = sample_day(DATE)
+    import_days(load.desk.services.days, [day])
+    events = list(reports(day, options.count, chance))
+    threading.Thread(target=load.kill_workers, args=(stop, options.kill_every, chance), daemon=True).start()
+    began = time.monotonic()
+    try:
+        with ThreadPoolExecutor(options.in_flight) as pool:
+            list(pool.map(load.see_through, range(options.count), events))
+    finally:
+        stop.set()
+    elapsed = time.monotonic() - began
+    print(f"\n{options.count} disruptions, {options.in_flight} in flight, on {os.cpu_count()} cores: {elapsed:.0f} s")
+    print(f"  throughput            {60 * options.count / elapsed:.1f} a minute")
+    print(f"  event to approval     {percentiles(load.to_approval)}")
+    print(f"  verdict to closed     {percentiles(load.to_close)}")
+    print("  " + ", ".join(f"{count} {what}" for what, count in load.tally.most_common()))
+    problems = list(load.problems(day))
+    print(
+        *problems or ["Every thread is closed and verified, each plan applied once, no aircraft double-booked."],
+        sep="\n",
+    )
+    return bool(problems)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--in-flight", type=int, default=10, help="at least 2")
+    parser.add_argument("--kill-every", type=float, default=5, help="seconds between killed workers")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, running_emulator(Path(folder, "emulator")) as emulator:
+        stack = DeployedStack(emulator, folder, concurrency=2)
+        with stack.in_use():
+            return run(stack, options)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

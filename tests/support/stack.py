@@ -1,0 +1,119 @@
+"""A deployed stage, and the ways in that its users have. The `stack` fixture shares one across the run."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+from localstack_client.session import Session
+
+from skymarshal.checkpoint import ThreadManager
+from skymarshal_cli.local.emulator import REGION
+from skymarshal_cli.local.stack import variables
+from tests.support.emulator import deploy_app, pointed_at
+
+STAGE = "test"
+
+
+def eventually(look, seconds=120, every=0.2):
+    """The first true value of `look()`."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"still {found!r} after {seconds} s"
+        time.sleep(every)
+    return found
+
+
+class DeployedStack:
+    """The stage `test`. Tests share it, so each uses thread ids and an operational date of its own."""
+
+    def __init__(self, endpoint, folder, *, target="emulator", **settings):
+        self.endpoint, self._folder, self._target, self._settings = endpoint, Path(folder), target, settings
+        with mock.patch.dict(os.environ, endpoint.environment):
+            self._session = Session("test", "test", None, REGION)
+        self._clients, self._heard, self._deploys = {}, [], 0
+        self.deploy()
+        self._queue = self._listen()
+
+    def deploy(self):
+        from aws_cdk import App
+
+        from skymarshal_infra.stacks.settings import StageSettings
+        from skymarshal_infra.stacks.stage import add_stage
+
+        self._deploys += 1
+        app = App(outdir=str(self._folder / f"cdk-{self._deploys}"), context={"skymarshal:target": self._target})
+        add_stage(app, STAGE, StageSettings(**self._settings))
+        self.outputs = deploy_app(app, self.endpoint)
+        self.environment = variables(self.endpoint, STAGE, self.outputs)
+
+    def client(self, service):
+        if service not in self._clients:
+            self._clients[service] = self._session.client(service)
+        return self._clients[service]
+
+    @contextlib.contextmanager
+    def in_use(self):
+        """Point this process, and its children, at the stage in production mode."""
+        with pointed_at(self.endpoint, **self.environment):
+            yield self
+
+    def run(self, *arguments):
+        """`skymarshal ...`, as a process."""
+        command = [Path(sys.executable).with_name("skymarshal"), *map(str, arguments)]
+        environment = os.environ | self.environment
+        return subprocess.run(command, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+
+    def json(self, *arguments):
+        """What `skymarshal ... --json` prints when it succeeds."""
+        result = self.run(*arguments, "--json")
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def put(self, detail, detail_type="Disruption Reported"):
+        """Send an event as another system would, and return the id that the bus gave it."""
+        entry = {"Source": "tests", "DetailType": detail_type, "Detail": json.dumps(detail)}
+        reply = self.client("events").put_events(Entries=[entry | {"EventBusName": self.outputs["EventBusName"]}])
+        return reply["Entries"][0]["EventId"]
+
+    def heard(self, detail_type, thread_id):
+        """The details of the events of this type that the stage has put on its bus about this thread."""
+        sqs = self.client("sqs")
+        while messages := sqs.receive_message(QueueUrl=self._queue, MaxNumberOfMessages=10).get("Messages"):
+            for message in messages:
+                self._heard.append(json.loads(message["Body"]))
+                sqs.delete_message(QueueUrl=self._queue, ReceiptHandle=message["ReceiptHandle"])
+        details = (event["detail"] for event in self._heard if event["detail-type"] == detail_type)
+        return [detail for detail in details if detail.get("thread_id") == thread_id]
+
+    def logs(self):
+        """Everything that the stage's functions have logged."""
+        logs = self.client("logs")
+        groups = logs.get_paginator("describe_log_groups").paginate().search("logGroups[].logGroupName")
+        pages = (logs.get_paginator("filter_log_events").paginate(logGroupName=group) for group in groups)
+        return "\n".join(message for page in pages for message in page.search("events[].message"))
+
+    def _listen(self):
+        sqs, events, bus = self.client("sqs"), self.client("events"), self.outputs["EventBusName"]
+        queue = sqs.create_queue(QueueName="heard")["QueueUrl"]
+        arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
+        allowed = {"Effect": "Allow", "Principal": {"Service": "events.amazonaws.com"}, "Action": "sqs:SendMessage"}
+        policy = {"Version": "2012-10-17", "Statement": [allowed | {"Resource": arn}]}
+        sqs.set_queue_attributes(QueueUrl=queue, Attributes={"Policy": json.dumps(policy)})
+        events.put_rule(
+            Name="heard", EventBusName=bus, EventPattern=json.dumps({"source": [{"anything-but": "tests"}]})
+        )
+        events.put_targets(Rule="heard", EventBusName=bus, Targets=[{"Id": "queue", "Arn": arn}])
+        return queue
+
+
+def settled(desk, thread_id, seconds=120):
+    """The thread once it exists, and waits for a person or has ended."""
+    eventually(lambda: ThreadManager(desk.services.saver).get(thread_id), seconds)
+    run = desk.runner.wait(thread_id, timeout=seconds)
+    assert run.status != "active", run.progress
+    return run
