@@ -1,0 +1,97 @@
+"""The stage's HTTP API, called with the user's AWS credentials."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from skymarshal.checkpoint.model import check_id
+from skymarshal.disruption import deployment
+from skymarshal.errors import BadInput, Forbidden, NotFound, Refused, Unavailable
+from skymarshal_lambdas.api.paths import to_segment
+
+_ERRORS = {400: BadInput, 401: Forbidden, 403: Forbidden, 404: NotFound, 409: Refused, 413: BadInput}
+_TIMEOUT_SECONDS = 35  # API Gateway gives up after 30
+
+
+class Reply(NamedTuple):
+    status: int
+    body: dict[str, Any]
+
+
+class Api:
+    """IAM says which groups a caller is in, by admitting them to `iam/<group>/`. So each group is tried in turn."""
+
+    def __init__(self, url: str, groups: Sequence[str]) -> None:
+        self._url, self._groups = url, groups
+
+    @classmethod
+    def find(cls, environ: Mapping[str, str]) -> "Api | None":
+        """The stage's API, or None where its stack is not deployed."""
+        outputs = deployment.outputs(environ, "Api")
+        return cls(outputs["ApiUrl"], outputs["Groups"].split(",")) if "ApiUrl" in outputs else None
+
+    def approve(self, thread_id: str, option: str | None, comment: str | None, digest: str | None = None) -> None:
+        self._act(thread_id, "approve", option=option, comment=comment, digest=digest)
+
+    def reject(self, thread_id: str, reason: str, digest: str | None = None) -> None:
+        self._act(thread_id, "reject", reason=reason, digest=digest)
+
+    def steer(
+        self, thread_id: str, flight: str, action: str, origin: str | None, departure: dt.datetime | None
+    ) -> None:
+        self._act(thread_id, "steer", flight=flight, action=action, origin=origin, departure=departure)
+
+    def withdraw(self, thread_id: str, reason: str | None) -> None:
+        self._act(thread_id, "withdraw", reason=reason)
+
+    def resume(self, thread_id: str) -> None:
+        self._act(thread_id, "resume")
+
+    def retry(self, thread_id: str, phase: int | None, agent: str | None) -> None:
+        self._act(thread_id, "retry", phase=phase, agent=agent)
+
+    def replay(self, thread_id: str, checkpoint: str, changes: Mapping[str, Any], new_id: str) -> None:
+        self._act(thread_id, "replay", checkpoint=checkpoint, changes=changes, id=new_id)
+
+    def _act(self, thread_id: str, verb: str, /, **fields: object) -> None:
+        check_id("thread id", thread_id)
+        try:
+            body = msgspec.json.encode(fields)
+        except UnicodeEncodeError as error:
+            raise BadInput(f"{error.object!r} is not valid text") from None
+        refusal = None
+        for group in self._groups:
+            reply = send_signed("POST", f"{self._url}iam/{group}/threads/{to_segment(thread_id)}/{verb}", body)
+            if reply.status < 300:
+                return
+            message = reply.body.get("message", f"The API answered with status {reply.status}")
+            if reply.status != 403:
+                raise _ERRORS.get(reply.status, Unavailable)(message)
+            if "error" in reply.body:  # the API's own word, where the gateway says only Forbidden
+                refusal = refusal or message
+        raise Forbidden(
+            refusal or "The API does not admit your AWS credentials: they have expired, or lack a SkyMarshal policy"
+        )
+
+
+def send_signed(method: str, url: str, body: bytes = b"") -> Reply:
+    """One request, never repeated: after a lost reply, a vote may have counted."""
+    import boto3
+    from botocore.auth import SigV4Auth
+    from botocore.awsrequest import AWSRequest
+    from botocore.httpsession import URLLib3Session
+    from botocore.utils import get_environ_proxies
+
+    session = boto3.session.Session()
+    if (credentials := session.get_credentials()) is None:
+        raise Forbidden("No AWS credentials were found, and the API needs them to know who you are")
+    request = AWSRequest(method, url, {"Content-Type": "application/json"}, body)
+    SigV4Auth(credentials.get_frozen_credentials(), "execute-api", session.region_name).add_auth(request)
+    proxies = get_environ_proxies(url) if url.startswith("https:") else {}  # plain HTTP is the emulator, on loopback
+    response = URLLib3Session(proxies=proxies, timeout=_TIMEOUT_SECONDS).send(request.prepare())
+    with suppress(msgspec.DecodeError):
+        return Reply(response.status_code, msgspec.json.decode(response.content, type=dict[str, Any]))
+    return Reply(response.status_code, {})
