@@ -211,7 +211,7 @@ class CheckpointSaver:
         """Keep a task token or the like, replacing the last. It stays out of history, exports and copies."""
         partition = _secrets_of(thread_id, key)
         try:
-            encoded = values.encode(value, "a secret", values.MAX_METADATA_BYTES)
+            encoded = bytes(values.encode(value, "a secret", values.MAX_METADATA_BYTES))
         except BadInput:  # its message would quote the value
             raise BadInput("A secret is text of at most 64 KiB.") from None
         self.flush(thread_id)

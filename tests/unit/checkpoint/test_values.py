@@ -1,6 +1,7 @@
 import pickle
 import sys
 from datetime import datetime, timedelta, tzinfo
+from unittest import mock
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skymarshal.checkpoint import NewerFormat, UnstorableValue, framing, values
+from skymarshal.checkpoint import NewerFormat, UnstorableValue, framing, tags, values
 from tests.support.checkpoints import exactly, states
 
 
@@ -27,6 +28,22 @@ def test_a_value_decodes_exactly_and_encodes_again_to_the_same_bytes(value):
     assert exactly(decoded) == exactly(value) == before
     assert values.encode(decoded) == encoded
     assert values.same(decoded, value)
+
+
+@given(states)
+def test_a_state_with_much_non_ascii_text_gets_the_same_bytes_by_another_way(value):
+    usual = values.encode(value)
+    with mock.patch.object(values, "_MUCH_TEXT", 0):
+        assert values.encode(value) == usual
+
+
+def test_much_non_ascii_text_is_encoded_at_every_length_without_growing_the_callers_copy():
+    sizes = [2, 15, 16, 31, 32, 255, 256, 2**16 - 1, 2**16]
+    text = "é" * 5 * 2**20
+    state = [text, *(["é" + "x" * (size - 2), [0] * size, dict.fromkeys(map(str, range(size)))] for size in sizes)]
+    before, encoded = sys.getsizeof(text), values.encode(state)
+    assert sys.getsizeof(text) == before
+    assert encoded == msgspec.msgpack.encode(state)
 
 
 def test_the_two_half_past_twos_of_a_clock_change_stay_apart():
@@ -74,7 +91,7 @@ def test_stored_bytes_never_choose_what_is_imported_or_called():
     assert "this" not in sys.modules
 
 
-@given(st.sampled_from(sorted(values._READERS)), st.recursive(st.integers(0, 9) | st.text(max_size=3), st.lists))
+@given(st.sampled_from(sorted(tags._READERS)), st.recursive(st.integers(0, 9) | st.text(max_size=3), st.lists))
 def test_a_malformed_tag_is_a_value_error_or_data(tag, content):
     try:
         decoded = values.decode(msgspec.msgpack.encode({tag: content}))

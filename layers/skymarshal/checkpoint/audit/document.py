@@ -11,6 +11,7 @@ from skymarshal.checkpoint import values
 from skymarshal.checkpoint.history import Filter
 from skymarshal.checkpoint.model import Parent, Thread, to_micros
 from skymarshal.checkpoint.records import Content, parent_links
+from skymarshal.checkpoint.tags import BYTES_TAG
 
 FORMAT = "skymarshal-export"
 VERSION = 1
@@ -77,7 +78,7 @@ def _tag_bytes(tree: Any) -> Any:
         return {key: _tag_bytes(item) for key, item in tree.items()}
     if type(tree) is list:
         return [_tag_bytes(item) for item in tree]
-    return {values.BYTES_TAG: base64.b64encode(tree).decode()} if type(tree) is bytes else tree
+    return {BYTES_TAG: base64.b64encode(tree).decode()} if type(tree) is bytes else tree
 
 
 def _untag_bytes(tree: Any) -> Any:
@@ -85,9 +86,9 @@ def _untag_bytes(tree: Any) -> Any:
         return [_untag_bytes(item) for item in tree]
     if type(tree) is not dict:
         return tree
-    if tree.keys() != {values.BYTES_TAG}:
+    if tree.keys() != {BYTES_TAG}:
         return {key: _untag_bytes(item) for key, item in tree.items()}
-    data = base64.b64decode(tree[values.BYTES_TAG])
-    if base64.b64encode(data).decode() != tree[values.BYTES_TAG]:  # base64 has spare bits, and skips stray characters
+    data = base64.b64decode(tree[BYTES_TAG])
+    if base64.b64encode(data).decode() != tree[BYTES_TAG]:  # base64 has spare bits, and skips stray characters
         raise ValueError("not the base64 that was exported")
     return data
