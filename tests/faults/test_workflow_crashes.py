@@ -25,12 +25,18 @@ class Fuse:
     """Counts the moments before and after each wrapped call, and dies at one of them."""
 
     def __init__(self, at=None, die=None):
-        self.at, self.die, self.moments = at, die or self._raise, count()
+        self.at, self.die, self.moments, self.inside = at, die or self._raise, count(), False
 
     def wrap(self, fn):
         def wrapped(*arguments, **options):
+            if self.inside:  # one atomic write of the memory store may call another
+                return fn(*arguments, **options)
             self._tick()
-            answer = fn(*arguments, **options)
+            self.inside = True
+            try:
+                answer = fn(*arguments, **options)
+            finally:
+                self.inside = False
             self._tick()
             return answer
 
@@ -140,6 +146,7 @@ def sample(moments, size):
 def test_a_kill_at_any_moment_changes_nothing(engine, monkeypatch):
     moments = disturbed(engine, None, monkeypatch)
     assert moments > 100
+    print(moments, "moments")
     for at in sample(moments, 25):
         print("killed at", at)
         disturbed(engine, at, monkeypatch)

@@ -1,12 +1,14 @@
 """The last wave: check the approved option against the day as it now is, write it, and announce it."""
 
 import datetime as dt
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from skymarshal.agents import Option, Precedent
+from skymarshal.airline.midnight import ON_FLIGHTS
 from skymarshal.airline.model import Day
 from skymarshal.airline.plan import Plan
 from skymarshal.airline.rules import violations
@@ -66,8 +68,20 @@ def _objection(services: Services, snapshot: Snapshot, option: Option, plan: Pla
         record, report = next(iter(others.items()))
         return f"the plan approved for {report} has since changed {record.partition('/')[2]}"
     situation = replace(planned_on, day=expected(services, day, snapshot.report, planned_on.now))
-    broken = violations(situation, plan, snapshot.brief.rule_set)
-    return "; ".join(f"{finding.message} ({finding.rule})" for finding in broken[:_MAX_REASONS]) or None
+    broken = [f"{each.message} ({each.rule})" for each in violations(situation, plan, snapshot.brief.rule_set)]
+    return "; ".join(broken[:_MAX_REASONS]) or next(_would_undo(plan, planned_on.day, situation.day), None)
+
+
+def _would_undo(plan: Plan, planned_on: Day, day: Day) -> Iterator[str]:
+    """A plan holds whole records, so writing one would undo what the feed or an import has since done to it."""
+    for flight in plan.flights:
+        was, now = planned_on.flights.get(flight.id), day.flights.get(flight.id)
+        if was and (not now or now.tail not in (was.tail, flight.tail)):
+            yield f"{flight.number} has since been {f'moved to {now.tail}' if now else 'removed from the day'}"
+    for name in ON_FLIGHTS:
+        for record in getattr(plan, name):
+            if getattr(day, name).get(record.id) not in (getattr(planned_on, name).get(record.id), record):
+                yield f"{type(record).__name__.lower()} {record.id} has since changed"
 
 
 def _announcement(

@@ -114,5 +114,5 @@ def _message(notice: Notice, request: Request, url: str | None) -> str:
         lines.append("There is no option that can be approved.")
     if request.not_assessed:
         lines.append(f"Not assessed: {', '.join(request.not_assessed)}")
-    due = min(request.decide_by or request.deadline, request.deadline).astimezone(dt.UTC)
+    due = request.due.astimezone(dt.UTC)
     return "\n".join([*lines, "", f"Decide by {due:%Y-%m-%d %H:%M} UTC.", url or f"Thread: {notice.thread_id}"])

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from skymarshal.checkpoint import CorruptCheckpoint
 from skymarshal.errors import Refused
@@ -33,10 +33,13 @@ class GoBack(Exception):
 
 
 class Stop(Exception):
-    """Raise or return this to complete the thread after the present wave. `result` is the task's result."""
+    """Raise or return this to close the thread after the present wave. `result` is the task's result."""
 
-    def __init__(self, reason: str, result: Any = None) -> None:
+    def __init__(
+        self, reason: str, result: Any = None, *, status: Literal["completed", "withdrawn"] = "completed"
+    ) -> None:
         super().__init__(reason)
+        self.status = status
         self.reason = reason
         self.result = result
 

@@ -102,8 +102,9 @@ class ApprovalPolicy:
     """Who may decide at a gate, and for how long. Times are in seconds.
 
     With no `groups`, anyone who can reach the runner may decide. `quorum` different people must vote for one option;
-    one is enough to reject. The reminder and the escalation count back from the deadline, and from the escalation on,
-    members of `escalate_to` may decide too. A direct Step Functions callback never satisfies a quorum above one.
+    one is enough to reject. The reminder and the escalation count back from the question's `decide_by`, or else from
+    the timeout, and from the escalation on, members of `escalate_to` may decide too. A direct Step Functions callback
+    never satisfies a quorum above one.
     """
 
     groups: tuple[str, ...] = ()
@@ -129,8 +130,8 @@ class Question:
 
     `options` maps each id to the number of people it needs, never fewer than the policy's quorum; with none, the
     thread can only be rejected. `auto_approve` names an option that needs nobody, unless the thread is a what-if or
-    something was `not_assessed`. `decide_by` brings the deadline forward. `summary` is a few plain values for notices
-    and the inbox.
+    something was `not_assessed`. `decide_by` is when an answer is needed; only the policy's timeout expires the
+    request. `summary` is a few plain values for notices and the inbox.
     """
 
     options: Mapping[str, int] = field(default_factory=lambda: {"proceed": 1})

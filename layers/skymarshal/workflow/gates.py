@@ -98,10 +98,11 @@ def _store_request(journal: Journal, gate: Approval, question: Question) -> None
     if not isinstance(question, Question):
         raise BadInput(f"it returned {type(question).__name__}, not a Question")
     policy, facts, moment = gate.policy, journal.facts(gate), now()
-    deadline = min(filter(None, [moment + timedelta(seconds=policy.timeout), question.decide_by]))
+    deadline = moment + timedelta(seconds=policy.timeout)
+    due = min(question.decide_by or deadline, deadline)
     options = {option: max(quorum, policy.quorum) for option, quorum in question.options.items()}
     not_assessed = list(question.not_assessed)
-    remind_at = _before(deadline, policy.remind_before)
+    remind_at = _before(due, policy.remind_before)
     request = Request(
         thread_id=journal.thread_id,
         gate=gate.name,
@@ -114,9 +115,10 @@ def _store_request(journal: Journal, gate: Approval, question: Question) -> None
         digest=_digest(journal, gate, options),
         requested_at=moment,
         deadline=deadline,
+        decide_by=question.decide_by,
         groups=tuple(policy.groups),
         remind_at=remind_at if remind_at and remind_at > moment else None,  # the request itself is reminder enough
-        escalate_at=_before(deadline, policy.escalate_before),
+        escalate_at=_before(due, policy.escalate_before),
         escalate_to=tuple(policy.escalate_to),
         direct_callbacks=policy.direct_callbacks,
     )
@@ -125,8 +127,8 @@ def _store_request(journal: Journal, gate: Approval, question: Question) -> None
         log.info("approval requested", extra={"thread_id": journal.thread_id, "metric": "ApprovalsRequested"})
 
 
-def _before(deadline: datetime, seconds: float | None) -> datetime | None:
-    return None if seconds is None else deadline - timedelta(seconds=seconds)
+def _before(due: datetime, seconds: float | None) -> datetime | None:
+    return None if seconds is None else due - timedelta(seconds=seconds)
 
 
 def _digest(journal: Journal, gate: Approval, options: dict[str, int]) -> str:

@@ -72,8 +72,8 @@ def _walk(journal: Journal) -> None:
                 _walk_to_a_halt(journal)
             if journal.end is not None and journal.end.status != "failed":
                 return
-            journal.refresh()  # whoever decided or reopened it while we held the lock has left the rest to us
-            if journal.end is not None or journal.pending() is not None:
+            journal.refresh()  # whoever decided, ended or reopened it while we held the lock has left the rest to us
+            if journal.thread().closed or journal.pending() is not None:
                 return
 
 

@@ -18,16 +18,20 @@ class NoticeFailed(Unavailable):
 
 
 def announce_request(journal: Journal, gate: Approval, request: Request) -> None:
-    """List the thread as waiting, and send whichever of the request, the reminder and the escalation are due."""
+    """Send whichever of the request, the reminder and the escalation are due, and list the thread as waiting."""
+    if _pages_anyone(journal):
+        _send_due(journal, gate, request)
     inbox = {
         "gate": gate.name,
+        "due": request.due.isoformat(),
         "deadline": request.deadline.isoformat(),
         "groups": list(request.groups_at(now())),
         "recommended": request.recommended,
     }
     set_status(journal, "awaiting_approval", metadata=request.summary | {"approval": inbox})
-    if not _pages_anyone(journal):
-        return
+
+
+def _send_due(journal: Journal, gate: Approval, request: Request) -> None:
     due: dict[NoticeKind, bool] = {
         "approval_requested": True,
         "reminder": request.remind_at is not None and request.remind_at <= now(),

@@ -98,12 +98,18 @@ class Request(Record, frozen=True, kw_only=True):
     digest: str
     requested_at: datetime
     deadline: datetime
+    decide_by: datetime | None
     groups: tuple[str, ...]
     remind_at: datetime | None
     escalate_at: datetime | None
     escalate_to: tuple[str, ...]
     direct_callbacks: bool
     votes: list[Vote] = []  # filled in on reading; each vote is a record of its own
+
+    @property
+    def due(self) -> datetime:
+        """When an answer is needed: the decide-by time, unless the request expires sooner."""
+        return min(self.decide_by or self.deadline, self.deadline)
 
     def groups_at(self, moment: datetime) -> tuple[str, ...]:
         """The groups that may decide at `moment`. With none, anyone may."""

@@ -87,7 +87,7 @@ class Runner:
         if thread_id is not None:
             return self._current(thread_id).pending()
         requests = filter(None, map(self.pending, self._threads("awaiting_approval")))
-        return sorted(requests, key=lambda request: request.deadline)
+        return sorted(requests, key=lambda request: request.due)
 
     def diff(self, a: str, b: str) -> list[Difference]:
         """What differs between two threads."""

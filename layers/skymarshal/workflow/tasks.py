@@ -108,7 +108,7 @@ def _turn(flow: Workflow, wave: Wave, task: Task, attempt: Attempt) -> Turn | No
         return Turn(back=way_back(flow, wave, attempt.damage, cause="corrupt"))
     if isinstance(attempt.answer, GoBack):
         return Turn(back=way_back(flow, wave, attempt.answer, cause="task", by=task.name))
-    return Turn(end="completed", reason=attempt.answer.reason) if isinstance(attempt.answer, Stop) else None
+    return Turn(end=attempt.answer.status, reason=attempt.answer.reason) if attempt.answer else None
 
 
 def _fail(journal: Journal, wave: Wave, task: Task, error: Exception, facts: dict[str, Any]) -> float | None:

@@ -80,11 +80,22 @@ def test_whoever_finds_the_deadline_passed_expires_the_thread(waiting, saver, la
 
 
 def test_approval_after_expiry_is_refused(waiting, later, calls):
-    runner = waiting(decide_by=datetime.now(UTC) + timedelta(minutes=10))
+    runner = waiting(ApprovalPolicy(timeout=600))
     later(seconds=601)
     with pytest.raises(AlreadyDecided, match="expired"):
         runner.approve("t", approver="duty-manager")
     assert (runner.get("t").status, calls["apply"]) == ("expired", 0)
+
+
+def test_the_reminder_counts_back_from_the_decide_by_time_which_expires_nothing(waiting, later, told):
+    runner = waiting(ApprovalPolicy(remind_before=120), decide_by=datetime.now(UTC) + timedelta(minutes=10))
+    later(seconds=400)
+    runner.resume_all()
+    assert kinds(told) == ["approval_requested"]
+    later(seconds=400)
+    runner.resume_all()
+    assert kinds(told) == ["approval_requested", "reminder"]
+    assert runner.approve("t", approver="duty-manager").status == "completed"
 
 
 def test_resuming_moves_no_deadline_and_looking_decides_nothing(waiting, saver, later, told):
@@ -99,7 +110,7 @@ def test_resuming_moves_no_deadline_and_looking_decides_nothing(waiting, saver, 
 def test_the_inbox_needs_only_the_list_of_threads(waiting, saver):
     deadline = waiting(ApprovalPolicy(groups=("ops",))).pending("t").deadline.isoformat()
     [thread] = ThreadManager(saver).list("awaiting_approval")
-    approval = {"gate": "gate", "deadline": deadline, "groups": ["ops"], "recommended": "small"}
+    approval = {"gate": "gate", "due": deadline, "deadline": deadline, "groups": ["ops"], "recommended": "small"}
     assert thread.metadata == {"title": "FL291", "approval": approval}
 
 

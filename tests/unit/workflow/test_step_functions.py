@@ -10,6 +10,7 @@ from skymarshal import aws
 from skymarshal.errors import Forbidden, Refused
 from skymarshal.workflow import Approval, ApprovalPolicy, Question, Runner, StepFunctions, Wave, Workflow
 from tests.support.fake_states import ARN, FakeStates
+from tests.support.stores import counting_requests, new_store
 from tests.support.workflows import Killed, names, raising
 
 
@@ -222,3 +223,19 @@ def test_any_thread_id_gives_an_execution_name_of_its_own(deploy, saver):
     assert len(states.status) == 4
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,80}", name) for name in states.status)
     assert names(saver, "t") == ["start"]
+
+
+def test_eighteen_tasks_in_six_waves_and_a_gate_make_at_most_120_table_requests(request, calls, monkeypatch):
+    saver = new_store("dynamodb", request)
+    waves = [Wave(f"w{n}", [calls.task(f"t{m}") for m in range(size)]) for n, size in enumerate([1, 7, 1, 7, 1, 1])]
+    flow = Workflow("flow", [*waves[:5], Approval("gate"), waves[5]], notify=str)
+    runner, states = Runner(flow, saver, StepFunctions(ARN)), FakeStates(flow, saver)
+    with counting_requests(saver) as requests:
+        monkeypatch.setattr(aws, "client", lambda service: states)
+        runner.submit(thread_id="t")
+        states.drain()
+        runner.approve("t", approver="editor")
+        states.drain()
+    assert (runner.get("t").status, calls.total()) == ("completed", 18)
+    print(requests.total(), requests)
+    assert requests.total() <= 120

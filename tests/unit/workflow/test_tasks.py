@@ -263,10 +263,11 @@ def test_memory_passes_to_the_task_of_the_same_name_only(saver, calls):
     assert (done.results["b"]["other"], done.results["c"]["count"]) == (["b"], ["a", "c"])
 
 
-def test_a_task_can_stop_the_thread(saver, calls):
-    stop = calls.task("x", raising(Stop("nothing to do", result=0)))
+@pytest.mark.parametrize("status", ["completed", "withdrawn"])
+def test_a_task_can_stop_the_thread(saver, calls, status):
+    stop = calls.task("x", raising(Stop("nothing to do", result=0, status=status)))
     run = runner(saver, Wave("w", [stop]), Wave("next", [calls.task("never")])).start()
-    assert (run.status, run.reason, run.results, calls) == ("completed", "nothing to do", {"w": {"x": 0}}, {"x": 1})
+    assert (run.status, run.reason, run.results, calls) == (status, "nothing to do", {"w": {"x": 0}}, {"x": 1})
 
 
 def test_a_task_can_send_the_thread_back_and_a_new_approval_is_needed(saver, calls):
