@@ -1,7 +1,20 @@
 """Recovery plans, their cost and the search for them. Nothing here reads or writes a file."""
 
+from skymarshal.planner.anytime import solve
 from skymarshal.planner.baseline import do_nothing, price
+from skymarshal.planner.offers import candidates
 from skymarshal.planner.rates import Rates
-from skymarshal.planner.results import Candidate, Cost, NoFeasiblePlan, Progress
+from skymarshal.planner.results import Candidate, Cost, NoFeasiblePlan, Progress, Status
 
-__all__ = ["Candidate", "Cost", "NoFeasiblePlan", "Progress", "Rates", "do_nothing", "price"]
+__all__ = [
+    "Candidate",
+    "Cost",
+    "NoFeasiblePlan",
+    "Progress",
+    "Rates",
+    "Status",
+    "candidates",
+    "do_nothing",
+    "price",
+    "solve",
+]

@@ -93,7 +93,8 @@ class Crews:
         hops = [hop for name in duty.flights if not problem.day.flights[name].cancelled for hop in [problem.hops[name]]]
         hops.sort(key=lambda hop: hop.planned)
         airport, report = problem.airports.get(duty.airport, -1), problem.clock.up(duty.report)
-        earliest = min(report, hops[0].planned) if hops else max(report, problem.now + rules.reserve_callout_minutes)
+        called = problem.decided + rules.reserve_callout_minutes
+        earliest = min(report, hops[0].planned) if hops else max(report, called)
         shift = Shift(duty, person.role, person.ratings, airport, hops, rules.crew_connection_minutes, earliest)
         shift.pairs = {after: before for before, after in pairwise(hops)}
         if duty.standby_until:
@@ -105,7 +106,7 @@ class Crews:
         for each in (*situation.all_facts, *constraints):
             if isinstance(each, DutyLimit) and (shift := self.shifts.get(each.duty)):
                 shift.rule, shift.connection = each.rule, each.connection_minutes
-                shift.earliest = clock.up(each.earliest_departure)
+                shift.earliest = max(clock.up(each.earliest_departure), 0 if shift.planned else shift.earliest)
                 shift.latest = tuple(clock.down(moment) for moment in each.latest_arrival)
                 shift.flight_minutes = NEVER if each.flight_minutes is None else each.flight_minutes
             elif isinstance(each, CrewOut | CrewAbsent):
@@ -131,6 +132,25 @@ class Crews:
         for shift in self.aboard.get(hop, ()):
             later = shift.planned[shift.planned.index(hop) + 1 :]
             yield from [each for each in later if each.tail is not None][:1]
+
+    def later_chances(self, hop: Hop) -> list[int]:
+        """Later departures at which the flight might find a crew: when its own is back, or a reserve can be there."""
+        back = [end for shift in self.aboard.get(hop, ()) for _, end in shift.absences]
+        called = [shift.earliest for shift in self._reserves if shift.airport == hop.origin]
+        return sorted({moment for moment in (*back, *called) if hop.departure < moment <= hop.latest})
+
+    def check(self, roster: Roster) -> None:
+        """Note the flights of a roster from elsewhere that their crew cannot fly, or that lack somebody."""
+        roles: dict[Hop, list[str]] = {}
+        for shift, hops in roster.flights.items():
+            if hops != shift.planned or shift.absences or any(hop.changed for hop in hops):
+                if beyond := shift.first_beyond(hops):
+                    roster.uncovered[beyond] = f"{shift.duty.crew} cannot fly it ({shift.rule}), nor can a reserve"
+            for hop in hops:
+                roles.setdefault(hop, []).append(shift.role)
+        for hop in (hop for tail in self._problem.tails for hop in tail.route if self.shifts and not hop.flight):
+            if not set(_PILOTS) <= set(roles.get(hop, ())):
+                roster.uncovered[hop] = "no pilots are free"
 
     def roster(self, changed: Iterable[Hop], carrying: Iterable[Hop] = ()) -> Roster:
         """Crew the plan in which `changed` differ from the day. New flights `carrying` passengers need cabin crew."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from skymarshal.planner.costs import Costs
-from skymarshal.planner.network import CABINS, NO_SEATS, Hop, Parts, Seats
+from skymarshal.planner.network import CABINS, NO_SEATS, UNLIMITED, Hop, Parts, Seats
 from skymarshal.planner.parties import Booking, Party, parties
 from skymarshal.planner.problem import Problem
 from skymarshal.planner.timetable import Journey, Legs, Service, Timetable
@@ -117,9 +117,10 @@ class Manifest:
         self.total += booking.count * (cost - booking.cost)
         booking.cost = cost
 
-    def reseat(self, booking: Booking) -> None:
+    def reseat(self, booking: Booking, most: int = UNLIMITED) -> None:
         """Move as many of the booking as can be to cheaper journeys on free seats."""
-        party, left = booking.party, booking.count
+        party = booking.party
+        left = moving = min(most, booking.count)
         if not left or not party.booked:
             return
         if booking.legs:
@@ -130,8 +131,8 @@ class Manifest:
             left -= count
         if booking.legs and left:
             self.shift(booking, left)
-        elif not booking.legs and left < booking.count:
-            self.shift(booking, left - booking.count)
+        elif not booking.legs and left < moving:
+            self.shift(booking, left - moving)
 
     def _journey(self, party: Party, below: float) -> Legs | None:
         self.searches += 1

@@ -82,7 +82,7 @@ class Party:
         self.ready = self.flown[-1][0].arrival + self.connection if self.flown else first.planned
         # The challenge lets a trip that failed before the window be mended with flights that have left.
         if problem.inherits or first.planned >= problem.now:
-            self.ready = max(self.ready, problem.now)
+            self.ready = max(self.ready, problem.decided)
         if problem.inherits and self.origin == self.destination:
             self.ready = NEVER  # a journey there and back is not made good by any other way home
 

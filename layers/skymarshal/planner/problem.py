@@ -7,7 +7,7 @@ from itertools import pairwise
 from skymarshal.airline import schedule
 from skymarshal.airline.facts import AircraftOut, AirportCapacity, FlightCancelled, FlightDelay
 from skymarshal.airline.model import Aircraft, Flight
-from skymarshal.airline.plan import Situation
+from skymarshal.airline.plan import Plan, Situation
 from skymarshal.airline.rules import RuleSet, departed
 from skymarshal.errors import BadInput
 from skymarshal.planner.network import CABINS, DAY, NEVER, UNLIMITED, Clock, Hop, Tail
@@ -27,6 +27,7 @@ class Problem:
         flights = sorted(self.day.flights.values(), key=lambda flight: (flight.departure, flight.id))
         self.clock = Clock(flights[0].departure if flights else situation.now)
         self.now = self.clock.up(situation.now)
+        self.decided = self.now + situation.decision_minutes  # no plan takes effect sooner
         self._ends = NEVER if self.day.ends is None else self.clock.down(self.day.ends)
         self.codes = sorted({*self.day.airports, *(code for f in flights for code in (f.origin, f.destination))})
         self.airports = {code: number for number, code in enumerate(self.codes)}
@@ -43,13 +44,25 @@ class Problem:
             raise BadInput(f"The day has no flight {flight!r}")
         return self.hops[flight]
 
+    def await_decision(self, meanwhile: Plan) -> None:
+        """Until a person has had time to decide, flights leave just as `meanwhile` has them."""
+        flights = self.day.flights | {flight.id: flight for flight in meanwhile.flights}
+        for name, hop in self.hops.items():
+            if not (hop.fixed or hop.required):
+                departure = self.clock.down(flights[name].departure)
+                if departure < self.decided and not flights[name].cancelled:
+                    hop.earliest = hop.latest = departure
+                    hop.required = hop.tied = True
+                else:
+                    hop.earliest = max(hop.earliest, self.decided)
+
     def extra(self, origin: int, destination: int) -> Hop | None:
         """A new flight, if the time that it takes is known."""
         minutes = self.block_minutes(origin, destination)
         return None if minutes is None else self.new_hop(origin, destination, minutes)
 
     def new_hop(self, origin: int, destination: int, minutes: int) -> Hop:
-        return Hop(origin, destination, minutes, max(0, self.now), min(self.horizon - 1, self._ends) - minutes)
+        return Hop(origin, destination, minutes, max(0, self.decided), min(self.horizon - 1, self._ends) - minutes)
 
     def block_minutes(self, origin: int, destination: int) -> int | None:
         if (origin, destination) in self._routes or not self.inherits or origin == destination:

@@ -61,6 +61,7 @@ class Recovery:
         )
         for duty in plan.duties:
             self.roster.flights[self.crews.shifts[duty.id]] = [hops[name] for name in duty.flights if hops[name].tail]
+        self.crews.check(self.roster)
 
     def _new_hop(self, flight: Flight) -> Hop:
         problem = self.problem

@@ -35,6 +35,13 @@ class Progress(Record, frozen=True, kw_only=True):
     version: int = 1
 
 
+class Status(Record, frozen=True, kw_only=True):
+    """The cost of the feasible plan that a search holds, so many seconds after it began."""
+
+    seconds: float
+    cost: float
+
+
 class NoFeasiblePlan(Refused):
     """The search found no plan that keeps every constraint. `clashes` names those that the nearest one breaks."""
 

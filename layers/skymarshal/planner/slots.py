@@ -69,6 +69,9 @@ class Slots:
                 return departure
         return NEVER
 
+    def crowded(self, hop: Hop) -> bool:
+        return any(self.room[slot] < 0 for slot in self.of(hop, hop.departure))
+
     def overfull(self) -> list[int]:
         return [slot for slot, room in enumerate(self.room) if room < 0] if self.excess else []
 

@@ -1,0 +1,283 @@
+"""Simulated annealing over whole routes. A change is first judged by estimates, and priced exactly only if promising."""
+
+import math
+from collections.abc import Callable, Iterable
+from itertools import accumulate
+from random import Random
+
+from skymarshal.planner.appraisal import Appraiser
+from skymarshal.planner.crews import Roster
+from skymarshal.planner.network import BREACH, NEVER, Hop, Tail
+from skymarshal.planner.parties import Booking
+from skymarshal.planner.proposals import Proposal, Proposer
+from skymarshal.planner.recovery import Recovery
+from skymarshal.planner.routing import Router
+from skymarshal.planner.styles import Style
+from skymarshal.planner.timetable import Link
+
+_HEAT = 400.0
+_TOLL_CHANCE = 0.5
+_LOWEST_TOLL, _HIGHEST_TOLL = 500.0, 20_000.0
+_CHAIN = 4
+_SLACK = 0.0
+_NOISE = 0.3
+_REFRESH = 1500
+_AGE = 30
+_SERVE, _SWAP, _ADOPT, _ANYWHERE = 0.25, 0.3, 0.15, 0.35
+_FIRST_TOLLS = (1500.0, 5000.0, 15_000.0, 50_000.0, *[BREACH / 10] * 6)
+_CREW_ROUNDS = 12
+_TIDY_PASSES = 3
+
+
+class Search:
+    """Works on a recovery whose passengers have boarded. `total` is its cost, with surcharges and breaches."""
+
+    def __init__(self, recovery: Recovery, style: Style, seed: str) -> None:
+        self.recovery, self._style, self._random = recovery, style, Random(seed)
+        self._fleet, self._manifest, self._crews = recovery.fleet, recovery.manifest, recovery.crews
+        self._appraiser = Appraiser(recovery, style)
+        self._router = Router(recovery, self._appraiser, self._random)
+        self._proposer = Proposer(recovery, style, self._appraiser.demand, self._random)
+        self._movable = [hop for tail in recovery.problem.tails for hop in tail.planned]
+        self._changed = {hop: None for hop in self._fleet.flights() if hop.changed and not hop.fixed}
+        self._flights = sum(self._appraiser.cost(hop, hop.tail, hop.departure) for hop in self._changed)
+        recovery.roster = self._roster(self._changed)
+        self._penalty, self._crew = self._fleet.penalty, self._crew_cost(recovery.roster)
+        self._troubled: list[Booking] = []
+        self._links: list[Link] = []
+        self._link_weights: list[float] = []
+        self.steps = 0
+
+    @property
+    def total(self) -> float:
+        return self._flights + self._penalty + self._crew + self._manifest.total
+
+    @property
+    def feasible(self) -> bool:
+        unflown = any(hop.required and hop.tail is None for hop in self._changed)
+        return not (self._fleet.breaches or self._fleet.slots.excess or self.recovery.roster.uncovered or unflown)
+
+    def make_feasible(self) -> None:
+        """Reroute each tail that breaks a rule. Full slots get dearer by rounds, so the cheapest flights yield."""
+        slots = self._fleet.slots
+        self._router.noise, self._router.waits_for_crew = 0.0, True
+        for number, toll in enumerate(_FIRST_TOLLS):
+            tails = list(self.recovery.problem.tails)
+            self._random.shuffle(tails)
+            for tail in tails:
+                if tail.breaches or (slots.excess and any(slots.crowded(hop) for hop in tail.route)):
+                    for _ in range(5 if number else 1):
+                        hops = self._proposer.mend(tail)[0][1] if number and tail.breaches else tail.route
+                        self._reroute([(tail, hops)], toll)
+                        self._settle(math.inf)
+                        if not tail.breaches:
+                            break
+        if self.recovery.roster.uncovered:
+            self._follow_crews(self._fleet.moved(), rounds=10 * _CREW_ROUNDS)
+            self._settle(math.inf)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Give everybody in trouble another look at the free seats, and list again who needs what."""
+        manifest, demand = self._manifest, self._appraiser.demand
+        manifest.reseat_all(manifest.troubled())
+        self._appraiser.note(manifest.touched())
+        manifest.commit()
+        self._troubled = manifest.troubled()
+        demand.refresh(self._troubled)
+        self._links = list(demand.wishes)
+        self._link_weights = list(accumulate(sum(w.worth for w in demand.wishes[link]) + 1 for link in self._links))
+
+    def tidy(self) -> None:
+        """Take back every change that gains nothing, and let each changed flight leave as soon as it pays to."""
+        router = self._router
+        router.noise, router.waits_for_crew = 0.0, True
+        for _ in range(_TIDY_PASSES):
+            before = self.total
+            for hop in list(self._changed):
+                for propose in (self._proposer.restore, self._proposer.retime):
+                    if hop in self._changed and (proposal := propose(hop)):
+                        router.not_before = {}
+                        self._try(proposal, None, 0.0)
+            self.refresh()
+            if self.total > before - 1:
+                return
+
+    def share_seats(self, rounds: int, stop: Callable[[], bool]) -> None:
+        """Reseat all the passengers at once, on the flights as they now are."""
+        from skymarshal.planner.seating import share_seats  # HiGHS and NumPy are slow to import
+
+        share_seats(self._manifest, moves_anybody=not self.recovery.problem.inherits, rounds=rounds, stop=stop)
+        self._appraiser.forget()
+        self.refresh()
+
+    def step(self, done: float) -> None:
+        """Try one change. The more of the search is `done`, from 0 to 1, the less a change may add to the cost."""
+        temperature = _HEAT * max(0.0, 1 - 1.1 * done)
+        self.steps += 1
+        if self.steps % _REFRESH == 0:
+            self.refresh()
+        random, router = self._random, self._router
+        router.noise = _NOISE * random.choice((0, 1, 2))
+        router.waits_for_crew, router.not_before = random.random() < 0.85, {}
+        proposal = self._propose()
+        if not proposal:
+            return
+        toll = (
+            _LOWEST_TOLL * (_HIGHEST_TOLL / _LOWEST_TOLL) ** random.random() if random.random() < _TOLL_CHANCE else None
+        )
+        self._try(proposal, toll, -temperature * math.log(1 - random.random()))
+
+    def _try(self, proposal: Proposal, toll: float | None, allowed: float) -> None:
+        self._reroute(proposal, toll)
+        self._make_room(toll)
+        if self._crews.shifts:
+            self._follow_crews(self._fleet.moved(), _CREW_ROUNDS // 3)
+        self._settle(allowed)
+
+    def _propose(self) -> Proposal:
+        random, proposer, style = self._random, self._proposer, self._style
+        draw = random.random()
+        if draw < _SERVE and style.new_flights and self._links:
+            return proposer.serve(random.choices(self._links, cum_weights=self._link_weights)[0])
+        tail, hop = self._focus()
+        if tail is None:
+            return []
+        draw = random.random() * (1 - _SERVE)
+        if style.swaps and draw < _SWAP:
+            place = (
+                sum(each.departure < hop.earliest for each in tail.route) if hop else random.randint(0, len(tail.route))
+            )
+            return proposer.swap(tail, tail.route.index(hop) if hop in tail.route else place)
+        if style.swaps and hop and draw < _SWAP + _ADOPT:
+            return proposer.adopt(hop)
+        if hop and hop.tail and random.random() < 0.15:
+            self._router.not_before[hop] = NEVER
+        return proposer.mend(tail)
+
+    def _focus(self) -> tuple[Tail | None, Hop | None]:
+        """Where to look next: at a broken rule, a changed flight, a flight that passengers needed, or anywhere."""
+        random, problem = self._random, self.recovery.problem
+        draw, hops = random.random(), list[Hop]()
+        if not self.feasible and random.random() < 0.6:
+            slots = self._fleet.slots
+            hops = [*self.recovery.roster.uncovered, *(hop for slot in slots.overfull() for hop in slots.users[slot])]
+            hops += [hop for hop in self._changed if hop.required and hop.tail is None]
+            if not hops:
+                return random.choice([tail for tail in problem.tails if tail.breaches]), None
+        elif draw < 0.05 and self._fleet.positions.cost:
+            tails = [tail for tail in problem.tails if self._fleet.positions.misplaced(tail)]
+            if tails:
+                return random.choice(tails), None
+        elif draw < 0.3 and self._troubled:
+            booking = max(random.choices(self._troubled, k=3), key=lambda booking: booking.count * booking.cost)
+            hops = [service.hop for service, _ in booking.party.booked if not service.hop.fixed]
+        elif draw > 1 - _ANYWHERE and not problem.inherits:
+            hops = self._movable
+        hops = hops or list(self._changed)
+        if not hops:
+            return None, None
+        hop = random.choice(hops)
+        return hop.tail or hop.home, hop
+
+    def _reroute(self, proposal: Proposal, toll: float | None) -> None:
+        fleet, dropped = self._fleet, list[Hop]()
+        offered = [(tail, hops, tail.route) for tail, hops in proposal]
+        for tail, _ in proposal:
+            fleet.release(tail)
+        for tail, hops, _ in offered:
+            free = [hop for hop in self._proposer.merged(hops, dropped) if hop.tail is None]
+            fleet.assign(tail, self._router.route(tail, free, toll))
+            dropped = [hop for hop in hops if hop.tail is None and hop in fleet.was]
+
+    def _make_room(self, toll: float | None) -> None:
+        """Have other flights give up the slots that were bought. They may buy in their turn, at a higher toll."""
+        fleet, slots = self._fleet, self._fleet.slots
+        for turn in range(_CHAIN):
+            if toll is None or not slots.excess:
+                return
+            users = (hop for hop in slots.users[self._random.choice(slots.overfull())] if hop not in fleet.was)
+            hops = list(users)
+            if not hops:
+                return
+            hop = min(self._random.choices(hops, k=3), key=self._surplus)
+            assert hop.tail
+            toll *= 3
+            self._reroute([(hop.tail, hop.tail.route)], toll if turn < 1 and self._random.random() < 0.5 else None)
+
+    def _surplus(self, hop: Hop) -> float:
+        appraiser = self._appraiser
+        own = appraiser.cost(hop, None, 0) - appraiser.cost(hop, hop.tail, hop.departure)
+        return own + appraiser.riders(hop, hop.tail, hop.departure)
+
+    def _follow_crews(self, moved: list[Hop], rounds: int) -> None:
+        """Delay the flights whose crews now come late, then hold or drop those that are still without one."""
+        crews, router = self._crews, self._router
+        for _ in range(rounds):
+            waiting = (later for hop in moved if hop.tail for later in crews.next_flights(hop))
+            hop = next((each for each in waiting if not each.fixed and each.departure < crews.ready(each)), None)
+            if hop is None or not router.waits_for_crew:
+                uncovered = self._roster([*self._changed, *moved]).uncovered
+                hop = next((each for each in uncovered if each in moved or not self.steps), None)
+                if hop is None:
+                    return
+                router.not_before[hop] = self._random.choice([*crews.later_chances(hop), NEVER])
+            assert hop.tail
+            self._reroute([(hop.tail, hop.tail.route)], None)
+            moved = self._fleet.moved()
+
+    def _roster(self, hops: Iterable[Hop]) -> Roster:
+        if not self._crews.shifts:
+            return Roster()
+        services = self._manifest.timetable.services
+        changed = [hop for hop in dict.fromkeys(hops) if hop.changed]
+        return self._crews.roster(
+            changed, [h for h in changed if not h.flight and h in services and services[h].riders]
+        )
+
+    def _crew_cost(self, roster: Roster) -> float:
+        return self._crews.cost(roster) + BREACH * len(roster.uncovered)
+
+    def _settle(self, allowed: float) -> None:
+        """Keep the change under way if it adds less than `allowed` to the total, and otherwise take it back."""
+        fleet, manifest, appraiser = self._fleet, self._manifest, self._appraiser
+        moved = fleet.moved()
+        flights = sum(appraiser.cost(h, h.tail, h.departure) - appraiser.cost(h, *fleet.was[h]) for h in moved)
+        allowed -= flights + fleet.penalty - self._penalty - self._crew
+        if not moved or (allowed < math.inf and self._estimate(moved) > allowed + _SLACK):
+            fleet.roll_back()
+            return
+        limit = manifest.total + allowed
+        services = manifest.publish(moved)
+        upset = manifest.check(services)
+        upset |= {booking: None for s in services if s.flies for booking in appraiser.demand.takers(s)}
+        if manifest.reseat_all(upset, limit):
+            roster = self._roster([*self._changed, *moved])
+            if manifest.total + self._crew_cost(roster) <= limit:
+                self._commit(moved, flights, roster)
+                return
+        manifest.roll_back()
+        fleet.roll_back()
+        for hop in moved:
+            appraiser.doubt(hop, _AGE)
+
+    def _estimate(self, moved: list[Hop]) -> float:
+        riders, was = self._appraiser.riders, self._fleet.was
+        return sum(riders(hop, *was[hop]) - riders(hop, hop.tail, hop.departure) for hop in moved)
+
+    def _commit(self, moved: list[Hop], flights: float, roster: Roster) -> None:
+        fleet, touched = self._fleet, self._manifest.touched()
+        tails = [tail for hop in moved for tail in (hop.tail, fleet.was[hop][0]) if tail]
+        self._proposer.note(list(dict.fromkeys(tails)), moved)
+        self._appraiser.note(touched)
+        if self.steps:
+            self._appraiser.demand.add(touched)
+        for hop in moved:
+            if hop.changed and (hop.tail or hop.flight):
+                self._changed[hop] = None
+            else:
+                self._changed.pop(hop, None)
+        self._flights += flights
+        self._penalty, self._crew, self.recovery.roster = fleet.penalty, self._crew_cost(roster), roster
+        fleet.commit()
+        self._manifest.commit()

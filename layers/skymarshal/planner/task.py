@@ -1,0 +1,37 @@
+"""What the planner is asked, from which any number of searches can start afresh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from skymarshal.airline.constraints import Constraint
+from skymarshal.airline.plan import Plan, Situation
+from skymarshal.airline.rules import RuleSet
+from skymarshal.planner.rates import Rates
+from skymarshal.planner.recovery import Recovery
+from skymarshal.planner.results import NoFeasiblePlan
+from skymarshal.planner.search import Search
+from skymarshal.planner.styles import Style
+
+
+@dataclass(frozen=True)
+class Task:
+    situation: Situation
+    constraints: Sequence[Constraint]
+    rates: Rates
+    rule_set: RuleSet
+    meanwhile: Plan | None = None  # what happens until a person has decided
+
+    def recovery(self, plan: Plan) -> Recovery:
+        recovery = Recovery(self.situation, self.constraints, self.rates, self.rule_set)
+        if recovery.problem.refusals:
+            raise NoFeasiblePlan(recovery.problem.refusals)
+        if self.meanwhile is not None:
+            recovery.problem.await_decision(self.meanwhile)
+        recovery.load(plan)
+        return recovery
+
+    def search(self, plan: Plan, style: Style, seed: str) -> Search:
+        """A search that starts from the plan, mended as far as it quickly can be."""
+        search = Search(self.recovery(plan), style, seed)
+        search.make_feasible()
+        return search
