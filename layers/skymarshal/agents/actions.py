@@ -1,15 +1,16 @@
 """A plan as a list of things to do, in the order in which they fall due."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from skymarshal.agents.changes import call_by, reserves_called
 from skymarshal.agents.decision import Action
 from skymarshal.agents.records import Brief
 from skymarshal.agents.words import clock, count
-from skymarshal.airline.model import Day, Duty
+from skymarshal.airline.model import Day, Duty, Flight
 from skymarshal.airline.plan import Plan
 from skymarshal.airline.rules.outlook import leg, span
+from skymarshal.airline.rules.roster import seniority
 from skymarshal.airline.rules.structure import trips
 from skymarshal.airline.schedule import minutes_between
 from skymarshal.airline.spelling import listed
@@ -41,8 +42,14 @@ def _flights(day: Day, plan: Plan) -> Iterator[Action]:
                 text = f"Delay {leg(new)} by {span(minutes_between(old.departure, new.departure))}, to {leaves}"
                 yield Action(kind="delay", text=text, at=old.departure, flights=(new.id,))
     for (old_tail, new_tail), flights in swaps.items():
-        text = f"Put {new_tail} on {listed(map(leg, flights), 4)}" + (f" in place of {old_tail}" if old_tail else "")
+        text = f"Put {new_tail} on {_legs(day, flights)}" + (f" in place of {old_tail}" if old_tail else "")
         yield Action(kind="swap", text=text, at=flights[0].departure, flights=tuple(flight.id for flight in flights))
+
+
+def _legs(day: Day, flights: Sequence[Flight]) -> str:
+    """The first flight in full, and the rest by number."""
+    first = f"{leg(flights[0])} ({clock(day, flights[0].departure, flights[0].origin)})"
+    return listed((first, *(flight.number for flight in flights[1:])), 6)
 
 
 def _crew(brief: Brief, plan: Plan) -> Iterator[Action]:
@@ -61,11 +68,12 @@ def _crew(brief: Brief, plan: Plan) -> Iterator[Action]:
             groups[duty in called, gained, lost].append(duty)
 
     for (reserve, gained, lost), duties in groups.items():
-        people = listed(duty.crew for duty in duties)
-        onto, off = (listed((leg(after.flights[each]) for each in ids), 4) for ids in (gained, lost))
+        people = listed(member.id for member in sorted((before.crew[duty.crew] for duty in duties), key=seniority))
+        onto, off = (ids and _legs(after, [after.flights[each] for each in ids]) for ids in (gained, lost))
         at = min(after.flights[each].departure for each in (*gained, *lost))
         if reserve:
-            text, at = f"Call {people} from reserve for {onto}", call_by(brief, after, duties[0])
+            at = call_by(brief, after, duties[0])
+            text = f"By {clock(after, at, duties[0].airport)}, call {people} from reserve for {onto}"
         elif gained:
             text = f"Put {people} on {onto}" + (f" instead of {off}" if lost else "")
         else:
@@ -85,7 +93,7 @@ def _passengers(day: Day, plan: Plan) -> Iterator[Action]:
     if moved:
         yield Action(kind="rebook", text=f"Rebook {count(moved, 'passenger')}", at=None)
     if refunded:
-        text = f"Refund or reroute {count(refunded, 'passenger')} for whom the data has no seat"
+        text = f"Refund or reroute {count(refunded, 'passenger')} for whom no seat is left"
         yield Action(kind="rebook", text=text, at=None)
 
 

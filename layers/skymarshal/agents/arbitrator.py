@@ -129,7 +129,7 @@ def _on_record(
         citations=(),
         not_assessed=tuple(a for a in AGENTS if a in failures or assessments[a].status == "not_assessed"),
         failed=failures,
-        agents={each.agent: _view(each, revisions.get(each.agent)) for each in heard},
+        agents={each.agent: _view(each, revisions.get(each.agent), options) for each in heard},
         flags=flags,
         more_flags=sum(each.counts.get("flagged", 0) for each in heard) - len(flags),
         inherited_violations=sum(each.counts.get("inherited", 0) for each in heard),
@@ -138,18 +138,24 @@ def _on_record(
         data_age_minutes=data_age(situation),
         notes=(
             *(f"{name} failed: {message}" for name, message in failures.items()),
-            *(f"{each.agent}: {gap}" for each in heard if each.agent != "finance" for gap in each.gaps),
+            *(gap for each in heard for gap in each.gaps if not any(used.startswith(gap) for used in defaults)),
+            *(() if situation.day.as_of else ("The data does not say how old it is",)),
         ),
         model=None,
     )
 
 
-def _view(assessment: Assessment, revision: Revision | None) -> View:
+def _view(assessment: Assessment, revision: Revision | None, options: list[Option]) -> View:
+    """In phase 2 plans had only titles. Those that became options now go by their letters."""
+    revised = revision.summary if revision else None
+    for each in options:
+        if revised and revision and revision.preferred == each.candidate:
+            revised = revised.replace(f'for "{each.title}"', f"for option {each.id}")
     return View(
         status=(revision or assessment).status,
         confidence=assessment.confidence,
         initial=assessment.summary,
-        revised=revision.summary if revision else None,
+        revised=revised,
         stance=revision.stance if revision else None,
         moved_by=revision.moved_by if revision else None,
     )

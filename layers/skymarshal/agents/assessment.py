@@ -5,12 +5,12 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from skymarshal.agents.business import cargo, finance, guest_experience, network
-from skymarshal.agents.business.impact import SHARES, Impact, figure
+from skymarshal.agents.business.impact import FIGURES, SHARES, Impact, figure
 from skymarshal.agents.confidence import coverage, freshness
 from skymarshal.agents.model import Model
 from skymarshal.agents.opinions import opinion, role, stated
 from skymarshal.agents.records import BUSINESS, SAFETY, Assessment, Brief, tally, worst
-from skymarshal.agents.words import count, disruption, money
+from skymarshal.agents.words import cited, count, disruption, joined, money
 from skymarshal.airline.rules import Inspection
 from skymarshal.airline.rules.findings import Area
 from skymarshal.errors import NotFound
@@ -62,17 +62,14 @@ def _constrain(agent: str, brief: Brief) -> Assessment:
     inspection = Inspection(brief.situation, brief.rule_set, [AREAS[agent]])
     findings = inspection.review(brief.baseline.plan) + inspection.inherited()
     shown, counts = worst(findings, _ROOM), tally(findings)
-    if broken := counts.get("violation"):
-        summary = f"Doing nothing breaks {count(broken, 'limit')}. {shown[0].rule}: {shown[0].message}."
-    else:
-        summary = "Doing nothing breaks no limit."
-    remarks = {
-        "flagged": ("flag on flights that have left", "flags on flights that have left"),
-        "tight": ("tight margin", "tight margins"),
-        "inherited": ("violation that the day already had", "violations that the day already had"),
-    }
-    if others := [count(counts[status], *nouns) for status, nouns in remarks.items() if status in counts]:
-        summary += f" Also: {', '.join(others)}."
+    broken = counts.get("violation", 0)
+    summary = f"Doing nothing breaks {count(broken, 'limit') if broken else 'no limit'}."
+    if lead := next(iter(worst(findings, {"violation": 1, "tight": 1})), None):
+        summary += f" {'' if broken == 1 else 'The worst: ' if broken else 'The tightest: '}{cited(lead)}."
+    if flagged := len({each.flights for each in findings if each.status == "flagged"}):
+        summary += f" Flagged: {count(flagged, 'flight')} that had already left."
+    if inherited := counts.get("inherited"):
+        summary += f" The day already broke {count(inherited, 'limit')}."
     return Assessment(
         agent=agent,
         status="blocking" if broken else "concern" if findings else "clear",
@@ -87,18 +84,13 @@ def _constrain(agent: str, brief: Brief) -> Assessment:
 def _price(agent: str, brief: Brief) -> Assessment:
     findings, figures = IMPACTS[agent](brief, brief.baseline)
     inherited = Inspection(brief.situation, brief.rule_set, ["structure"]).inherited() if agent == "network" else []
-    price, currency = share(agent, brief.baseline), brief.baseline.cost.currency
-    summary = f"Doing nothing costs {money(price, currency)}"
+    price = share(agent, brief.baseline)
     if agent == "finance":
-        summary += (
-            f", led by {findings[0].subject.replace('_', ' ')}" if findings else ""
-        ) + ". Asks for the cheapest plan."
-    elif figures:
-        summary += (
-            f": {', '.join(figure(name, number) for name, number in figures.items())}. Asks for the least of that."
-        )
+        details = [f"{each.value:,.0f} for {each.subject.replace('_', ' ')}" for each in findings]
     else:
-        summary += "."
+        details = [figure(name, figures[name]) for name in FIGURES if name in figures]
+    summary = f"Doing nothing costs {money(price, brief.baseline.cost.currency)}"
+    summary += f", with {joined(details[:3])}." if details else "."
     return Assessment(
         agent=agent,
         status="concern" if price > 0 or findings else "clear",

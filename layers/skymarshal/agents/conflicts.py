@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from skymarshal.agents.decision import Conflict, Option
 from skymarshal.agents.options import Judged
 from skymarshal.agents.records import BUSINESS, Brief, Revision
-from skymarshal.agents.words import money, named
+from skymarshal.agents.words import joined, money, named
 
 
 def conflicts(
@@ -29,8 +29,8 @@ def _with_safety(brief: Brief, plan: Judged, wanting: list[str]) -> Conflict:
     veto, cost = plan.vetoes[0], plan.candidate.cost
     return Conflict(
         agents=(*wanting, *(each.agent for each in plan.vetoes)),
-        issue=f"The best plan for {_joined(wanting)} is {named(brief, plan.candidate)}, at "
-        f"{money(cost.total, cost.currency)} in all, but {veto.agent} vetoes it. {veto.rule}: {veto.message}.",
+        issue=f"The best plan for {joined(wanting)} is {named(brief, plan.candidate)}, at "
+        f"{money(cost.total, cost.currency)} in all, but {veto.agent} vetoes it under {veto.rule}.",
         resolution="The veto stands: no saving lifts a safety rule.",
     )
 
@@ -52,12 +52,8 @@ def _over_cost(
             yield Conflict(
                 agents=(*(agent for agent, _ in gains), *content),
                 issue=f"Against option {recommended.id}, {label} is better "
-                f"{_joined([f'for {agent} by {gain}' for agent, gain in gains])}.",
+                f"{joined([f'for {agent} by {gain}' for agent, gain in gains])}.",
                 resolution=f"The airline's weights favour option {recommended.id}, with a score of {scores}."
                 if recommended.score <= each.score
                 else f"The model chose option {recommended.id} among the safe ones, despite a score of {scores}.",
             )
-
-
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

@@ -8,7 +8,7 @@ from skymarshal.agents.business.impact import FIGURES, SHARES, figure
 from skymarshal.agents.changes import changes, decide_by, operation
 from skymarshal.agents.decision import Option, Price, Veto, Weights
 from skymarshal.agents.records import BUSINESS, SAFETY, Brief, Review, Revision, worst
-from skymarshal.agents.words import money
+from skymarshal.agents.words import cited, joined, money
 from skymarshal.airline.model import Flight
 from skymarshal.airline.rules import Finding, Inspection
 from skymarshal.planner import Candidate
@@ -17,6 +17,8 @@ MOST_OPTIONS = 3
 MOST_ACTIONS = 40
 ALIKE = 0.8  # plans that share this much of what they do are one option
 _SAME_TIME_SECONDS = 15 * 60
+_MOST_PROS = 5
+_LESSER = ("late_passengers", "rebooked_passengers")  # the delays and the actions already tell of these
 
 
 class Judged(NamedTuple):
@@ -126,21 +128,24 @@ def _moves(brief: Brief, candidate: Candidate) -> set[Hashable]:
 
 
 def _arguments(judged: Judged, baseline: Judged, saving: float) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The best few things about a plan, and all that is bad in it, each held against doing nothing."""
     amount = money(abs(saving), judged.candidate.cost.currency)
-    pros, cons = [], [f"Breaks {veto.rule}: {veto.message}" for veto in judged.vetoes]
+    pros, cons = [], [f"Not allowed: {cited(veto)}" for veto in judged.vetoes]
     if saving > 0:
         pros.append(f"Saves {amount} against doing nothing")
     elif saving < 0:
-        cons.append(f"Costs {amount} more than doing nothing" + ", which is not allowed" * bool(baseline.vetoes))
+        cons.append(f"Costs {amount} more than doing nothing" + ", but that breaks a rule" * bool(baseline.vetoes))
     if judged is baseline:
         pros.append("Needs no swap, reserve or added flight")
     elif baseline.vetoes:
-        pros.append(f"Keeps the rule that doing nothing breaks: {baseline.vetoes[0].rule}")
-    for name in FIGURES:
+        pros.append(f"Keeps what doing nothing breaks: {joined([veto.rule for veto in baseline.vetoes])}")
+    for name, (_, several) in FIGURES.items():
         here, idle = judged.figures.get(name, 0), baseline.figures.get(name, 0)
+        if name in _LESSER or (name == "delay_minutes" and not here):
+            continue
         if here < idle:
-            pros.append(f"{figure(name, here)}, down from {idle:,}" if here else f"Avoids {figure(name, idle)}")
+            pros.append(f"{figure(name, here) if here else f'No {several}'}, down from {idle:,}")
         elif here:
             cons.append(figure(name, here) + (f", up from {idle:,}" if here > idle > 0 else ""))
-    cons += (f"Tight on {finding.rule}: {finding.message}" for finding in judged.tight)
-    return tuple(pros), tuple(cons)
+    cons += (f"Tight: {cited(finding)}" for finding in judged.tight)
+    return tuple(pros[:_MOST_PROS]), tuple(cons)

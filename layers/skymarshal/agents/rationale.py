@@ -26,9 +26,10 @@ def rationale(decision: Decision, reasoning: Reasoning | None) -> str:
     if cheaper := [plan for plan in decision.vetoed if plan.cost.total < chosen.cost.total]:
         cheapest = min(cheaper, key=lambda plan: plan.cost.total)
         veto, cost = cheapest.vetoes[0], money(cheapest.cost.total, currency)
-        sentences.append(f'"{cheapest.title}" would cost {cost}, but {veto.agent} vetoes it under {veto.rule}.')
+        name = "Doing nothing" if cheapest.candidate == decision.baseline.candidate else f'"{cheapest.title}"'
+        sentences.append(f"{name} would cost {cost}, but {veto.agent} vetoes it under {veto.rule}.")
     if flagged := len(decision.flags) + decision.more_flags:
-        sentences.append(f"Flights that have already left carry {count(flagged, 'flag')}.")
+        sentences.append(f"Flagged: {count(flagged, 'flight')} that had already left.")
     if decision.not_assessed:
         sentences.append(f"Not assessed: {', '.join(decision.not_assessed)}.")
     if reasoning and reasoning.text:

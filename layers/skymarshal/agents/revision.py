@@ -9,7 +9,7 @@ from skymarshal.agents.confidence import coverage, freshness
 from skymarshal.agents.model import Model
 from skymarshal.agents.opinions import opinion, role, stated
 from skymarshal.agents.records import SAFETY, Assessment, Brief, Influence, Review, Revision, tally, worst
-from skymarshal.agents.words import count, disruption, money, named
+from skymarshal.agents.words import cited, count, disruption, joined, money, named
 from skymarshal.airline.rules import Finding, Inspection
 from skymarshal.planner import Candidate
 
@@ -77,13 +77,15 @@ def _police(agent: str, brief: Brief, assessments: Mapping[str, Assessment], pla
     if not vetoed:
         return replace(revision, status="clear", summary="Confirms: no plan breaks a limit.")
     worst_case = reviews[vetoed[-1].id].findings[0]
-    verdict = f"vetoes {' and '.join(named(brief, plan) for plan in vetoed)}. {worst_case.rule}: {worst_case.message}."
+    verdict = f"vetoes {joined([named(brief, plan) for plan in vetoed])}"
+    if vetoed[-1].id != brief.baseline.id:  # phase 1 said what is wrong with doing nothing
+        verdict += f": {cited(worst_case)}"
     if reviews[brief.baseline.id].vetoed:
-        passed = f" {count(len(plans) - len(vetoed), 'plan keeps', 'plans keep')} its limits."
-        return replace(revision, summary=f"Confirms, and {verdict}{passed}")
+        passed = count(len(plans) - len(vetoed), "plan keeps", "plans keep")
+        return replace(revision, summary=f"Confirms, and {verdict}. {passed} its limits.")
     cause = _provocation(agent, assessments, vetoed[-1], worst_case)
     because = f" That plan answers {cause.agent}'s finding: {cause.finding.message}." if cause else ""
-    summary = f"Changes: had no objection to doing nothing, but {verdict}{because}"
+    summary = f"Changes its view, and {verdict}.{because}"
     return replace(revision, stance="changed", summary=summary, moved_by=cause)
 
 
@@ -133,8 +135,8 @@ def _choose(agent: str, brief: Brief, plans: list[Candidate], objections: _Objec
         return replace(revision, first_choice=allowed.id, summary=f"Confirms, and asks for {priced(allowed)}.")
     assert objection is not None
     instead = f"asks for {priced(allowed)}" if allowed else "has no plan left to ask for"
-    reason = f"{objection.agent} rules it out. {objection.finding.rule}: {objection.finding.message}"
-    summary = f"Changes: gives up {priced(best)} and {instead}, because {reason}."
+    reason = f"{objection.agent} rules out {priced(best)} under {objection.finding.rule}"
+    summary = f"Changes its view, and {instead}, because {reason}."
     return replace(revision, stance="changed", summary=summary, moved_by=objection, first_choice=best.id)
 
 

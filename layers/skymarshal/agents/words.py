@@ -1,11 +1,14 @@
 """Figures and facts in the words of an operations room."""
 
 import datetime as dt
+from collections.abc import Sequence
 
+from skymarshal.agents.decision import Veto
 from skymarshal.agents.records import Brief
 from skymarshal.airline.model import Day
 from skymarshal.airline.plan import Situation
 from skymarshal.airline.reports import describe
+from skymarshal.airline.rules import Finding
 from skymarshal.airline.schedule import local_time
 from skymarshal.planner import Candidate
 
@@ -21,6 +24,14 @@ def money(amount: float, currency: str) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def joined(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+
+
+def cited(finding: Finding | Veto) -> str:
+    return f"{finding.message} [{finding.rule}]"
 
 
 def clock(day: Day, when: dt.datetime, airport: str | None) -> str:

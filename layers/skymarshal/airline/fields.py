@@ -36,8 +36,8 @@ def load_detail(detail: Detail, list_name: str) -> Mapping[str, Any]:
         return {list_name: loaded}
     if not isinstance(loaded, dict):
         raise BadInput("The event must be a JSON object")
-    enveloped = "detailtype" in map(plain_name, loaded) and (inner := loaded.get("detail", loaded.get("Detail")))
-    return load_detail(inner, list_name) if enveloped else loaded
+    inner = loaded.get("detail", loaded.get("Detail"))
+    return load_detail(inner, list_name) if inner and "detailtype" in map(plain_name, loaded) else loaded
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

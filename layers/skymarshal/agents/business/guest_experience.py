@@ -105,7 +105,7 @@ class _Passengers:
             topic="rebooking",
             rule="Rebooking within seats",
             subject=flight_id,
-            message=f"No seat is left in the data for {count(passengers, 'passenger')} "
+            message=f"No seat is left for {count(passengers, 'passenger')} "
             f"booked to arrive on {leg(self._day.flights[flight_id])}",
             value=passengers,
             limit=0,

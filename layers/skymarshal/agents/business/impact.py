@@ -13,23 +13,23 @@ SHARES = {
     "crew": ("crew",),
 }
 
-# What each figure counts, for one and for several. Less is always better.
+# What each figure counts, for one and for several, the gravest first. Less is always better.
 FIGURES = {
     "cancelled_flights": ("cancelled flight", "cancelled flights"),
+    "stranded_passengers": ("passenger without a seat", "passengers without a seat"),
     "delayed_flights": ("delayed flight", "delayed flights"),
     "delay_minutes": ("minute of delay", "minutes of delay"),
-    "swapped_flights": ("flight on another tail", "flights on another tail"),
-    "added_flights": ("added flight", "added flights"),
     "out_of_position": ("aircraft out of position overnight", "aircraft out of position overnight"),
-    "late_passengers": ("late passenger", "late passengers"),
-    "missed_connections": ("missed connection", "missed connections"),
-    "rebooked_passengers": ("rebooked passenger", "rebooked passengers"),
-    "stranded_passengers": ("passenger without a seat", "passengers without a seat"),
+    "missed_connections": ("passenger missing a connection", "passengers missing a connection"),
     "compensated_passengers": ("passenger owed compensation", "passengers owed compensation"),
+    "stranded_shipments": ("shipment left behind", "shipments left behind"),
     "late_shipments": ("shipment past its deadline", "shipments past their deadline"),
     "missed_transfers": ("missed cargo transfer", "missed cargo transfers"),
-    "stranded_shipments": ("shipment left behind", "shipments left behind"),
+    "late_passengers": ("late passenger", "late passengers"),
+    "added_flights": ("added flight", "added flights"),
+    "swapped_flights": ("flight on another tail", "flights on another tail"),
     "reserves_called": ("reserve called", "reserves called"),
+    "rebooked_passengers": ("rebooked passenger", "rebooked passengers"),
 }
 
 

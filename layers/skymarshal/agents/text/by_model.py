@@ -1,6 +1,7 @@
 """A model's reading of a text that the rules could not read. It passes the same checks as any reported event."""
 
 import datetime as dt
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -54,7 +55,7 @@ def read(model: Model, text: str, today: dt.date, day: Day, question: str) -> tu
         if answer.question:
             return
         names = (name for item in answer.disruptions for name in (item.flight, item.tail, item.crew) if name)
-        if any(plain_name(name) not in plain_name(text) for name in names):
+        if not all(_mentions(text, name) for name in names):
             raise UnusableAnswer("it named something that the text does not")
         try:
             _parsed(answer)
@@ -68,6 +69,12 @@ def read(model: Model, text: str, today: dt.date, day: Day, question: str) -> tu
     if answer.question:
         raise BadInput(f"The model asks: {one_line(answer.question)}")
     return _parsed(answer), reasoning
+
+
+def _mentions(text: str, name: str) -> bool:
+    """Whether the text has the whole name, however spaced. FL291 does not mention FL29."""
+    spaced = r"[\W_]*".join(map(re.escape, plain_name(name)))
+    return bool(re.search(rf"(?<!\d){spaced}(?!\d)", text.casefold()))
 
 
 def _parsed(answer: _Items) -> tuple[Disruption, ...]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from skymarshal.agents.text.grammar import EXAMPLE, Statement, statements
+from skymarshal.agents.text.grammar import EXAMPLE, VERBS, Statement, statements
 from skymarshal.agents.text.tokens import Moment, Token, Unread
 from skymarshal.airline.lookup import find_flight
 from skymarshal.airline.model import Day, Flight
@@ -29,7 +29,10 @@ def read(tokens: list[Token], day: Day, now: dt.datetime | None) -> Iterator[Dis
     for statement in statements(tokens, day):
         topics = statement.topics()
         if not topics:
-            raise Unread(f"What happened, and to which flight, aircraft, crew member or airport? {EXAMPLE}")
+            named = next((f" to {token.text}" for token in statement.tokens if token.kind in VERBS), None)
+            raise Unread(
+                f"What happened{named or ', and to which flight, aircraft, crew member or airport'}? {EXAMPLE}"
+            )
         if len(topics) > 1:
             raise Unread("Is this one disruption or several? Put a semicolon between two, and 'due to' before a cause")
         kind = topics[0]
@@ -41,7 +44,10 @@ def read(tokens: list[Token], day: Day, now: dt.datetime | None) -> Iterator[Dis
         if kind == "flight":
             yield from _flights(statement, names, verb, day, date)
         else:
-            yield from _absences(statement, kind, names, verb, _period(statement, kind, names[0], day, date, now))
+            period = _period(statement, kind, names[0], day, date, now)
+            if kind != "airport" and (place := statement.take_words("at|in", _codes(day))):
+                period = {edge: in_utc(when, day.airports[place[1].upper()].timezone) for edge, when in period.items()}
+            yield from _absences(statement, kind, names, verb, period)
 
 
 def _flights(statement: Statement, names: list[str], verb: str, day: Day, date: dt.date | None) -> list[Disruption]:
@@ -51,8 +57,8 @@ def _flights(statement: Statement, names: list[str], verb: str, day: Day, date: 
         cause = statement.cause()
         return [CancellationReport(flight=f.number, date=f.date, origin=f.origin, cause=cause) for f in flights]
 
-    lengths = statement.take("duration") or statement.take("period", "(until|till|to|etd) .*")
-    if len(lengths) != 1:
+    lengths = statement.take("duration") + statement.take("period", "(until|till|to) .*")
+    if any(len({_delay(day, flight, length) for length in lengths}) != 1 for flight in flights):
         statement.cause()  # a length that the rules did not recognise may be one that a model does
         raise BadInput(f'By how long is {names[0]} delayed? Give one length or time, such as "3h" or "until 15:30"')
     cause = statement.cause()
@@ -62,12 +68,16 @@ def _flights(statement: Statement, names: list[str], verb: str, day: Day, date: 
     ]
 
 
+def _codes(day: Day) -> str:
+    return f"(?:{'|'.join(map(re.escape, day.airports))})"
+
+
 def _origin(statement: Statement, day: Day) -> str | None:
-    codes = f"(?:{'|'.join(map(re.escape, day.airports))})"
+    codes = _codes(day)
     statement.take_words("to", codes)
     if route := statement.take_words(f"{codes}-{codes}"):
         return route[0].partition("-")[0]
-    words = statement.take_words("from|ex", codes) or statement.take_words("out", "of", codes)
+    words = statement.take_words("from|ex|at", codes) or statement.take_words("out", "of", codes)
     return words[-1] if words else None
 
 

@@ -25,13 +25,18 @@ _ANY_VERB = re.compile("|".join(verb for verbs in VERBS.values() for verb in ver
 _FILLER = re.compile(
     r"a|an|the|is|are|was|has|have|been|be|will|now|by|of|on|at|to|for|from|with|due|because|owing|and|between|about"
     r"|around|approx|running|expected|estimated|new|please|reported|called|in|service|flights?|aircraft|tail|airport"
-    r"|captain|first|officer|crew|member|cause|reason|only"
+    r"|captain|first|officer|crew|member|cause|reason|only|expect|had|got|currently|still|also|temporarily|fully|going|went|gone"
+    r"|remains?|stays?|taken|it|its|we|i|pls|update|fyi|urgent|calls?|reports?|just|all|both|needs?|must"
 )
 _DOUBT = re.compile(
     r"not|no|never|\w+n['\u2019]t|may|might|could|should|maybe|possibl[ey]|perhaps|probably|likely|risk"
 )
 _REVERSAL = re.compile(r"if|unless|withdrawn|lifted|reopen(ed|s)?|reinstated|rescinded")
 _ADDITION = re.compile(r"another|further|additional|extra|more")  # on top of what?
+_SUBTRACTION = re.compile(r"-|less|under|within|up|max|maximum|reduced|cut|shortened|improved|down|earlier|early")
+_NOUNS = re.compile(r"delay|dly|cancellation|aog|capacity")  # a word before one of these gives the cause: "ATC delay"
+_ROUTE = re.compile("[A-Z]{3}-[A-Z]{3}", re.IGNORECASE)
+_PEOPLE = re.compile(r"pax|passengers?|bags?")
 _TIME_WORD = re.compile(
     r"(mon|tues|wednes|thurs|fri|satur|sun)day|mon|tue|wed|thu|fri|next|weeks?|days?|hours?|minutes?|half|quarter"
     r"|[ecmp][sd]?t|ces?t|bst|utc|gmt|zulu|except|arrivals?|departures?"
@@ -77,10 +82,18 @@ class Statement:
             )
         doubts = [token.text for token in self.tokens[:at] if _DOUBT.fullmatch(token.text.lower())]
         doubts += [token.text for token in self.tokens if token.text == "?" or _REVERSAL.fullmatch(token.text.lower())]
+        doubts += [one.text for one, other in pairwise(self.tokens) if f"{one.text} {other.text}".lower() == "back in"]
         beside = (self.tokens[max(0, i - 1) : i + 2] for i in (at, *self._find("duration")))
         doubts += [token.text for run in beside for token in run if _ADDITION.fullmatch(token.text.lower())]
+        before = (self.tokens[max(0, i - 2) : i] for i in self._find("duration") if kind == "flight")
+        doubts += [token.text for run in before for token in run if _SUBTRACTION.fullmatch(token.text.lower())]
         if doubts:
             raise BadInput(f"What is now certain about {names[0]}? The text says {quoted(doubts[0])}. {EXAMPLE}")
+        if other := self._other_subject(kind, places, verbs):
+            raise Unread(
+                f"Does {quoted(self.tokens[at].text)} apply to {names[0]} as a whole, or only to {quoted(other)}? "
+                "If that is the cause, put it last, after 'due to'"
+            )
         self._taken.update(places, verbs)
         return list(dict.fromkeys(names)), verbs[at]
 
@@ -92,6 +105,7 @@ class Statement:
                 phrases.append([])
                 continue
             word, numbered = token.text.lower(), phrases[-1] and _NUMBERED.fullmatch(phrases[-1][-1].lower())
+            numbered = numbered or any(_PEOPLE.fullmatch(t.text.lower()) for t in self.tokens[index + 1 : index + 2])
             figure = token.kind == "word" and (_TIME_WORD.fullmatch(word) or (word[0].isdigit() and not numbered))
             if figure or token.kind in ("date", "period", "duration", "rate"):
                 raise Unread(f"What does {quoted(token.text)} refer to? {EXAMPLE}")
@@ -108,6 +122,20 @@ class Statement:
         first = min(self._find("word", _ANY_VERB.pattern), default=0)
         end = next((i for i in self._find("word", "due|because|owing") if i > first), len(self.tokens))
         return {i: found[i] for i in sorted(found) if i < end}
+
+    def _other_subject(self, kind: str, places: list[int], verbs: dict[int, str]) -> str:
+        """Words that the verb may be about instead: "ATL runway closed", "catering for FL1 cancelled"."""
+        at = min(verbs)
+        if any(_NOUNS.fullmatch(self.tokens[i].text.lower()) for i in verbs):
+            return ""
+        clause = max((i + 1 for i in self._find("break") if i < at), default=0)
+        subject = next((i for i in places if i >= clause), clause)
+        owned = subject > clause and re.fullmatch("at|on|for|of|in", self.tokens[subject - 1].text.lower())
+        run = self.tokens[clause if owned or subject > at else subject : max(at, subject)]
+        words = [token.text for token in run if token.kind == "word" and not _ANY_VERB.fullmatch(token.text)]
+        words = [word for word in words if not _ROUTE.fullmatch(word)]
+        part = ("crew", "captain") if kind == "flight" else ()
+        return " ".join(word for word in words if word.lower() in part or not _FILLER.fullmatch(word.lower()))
 
     def _apart(self, one: int, other: int) -> bool:
         """Whether two subjects are more than a list: "FL1 is on time, FL2 cancelled"."""
@@ -167,7 +195,7 @@ def _guessed(word: str, following: list[str], day: Day) -> str:
         return "flight"
     if said("airport") and (word.upper() in day.airports or re.fullmatch("[A-Z]{3}", word)):
         return "airport"
-    if re.fullmatch(r"(?=.*[-\d])[A-Z][-A-Z\d]{2,}", word) and not re.fullmatch("[A-Z]{3}-[A-Z]{3}", word):
+    if re.fullmatch(r"(?=.*[-\d])[A-Z][-A-Z\d]{2,}", word) and not _ROUTE.fullmatch(word):
         return "tail" if said("tail") else "crew" if said("crew") else "word"
     return "word"
 

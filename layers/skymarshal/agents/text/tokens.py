@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from typing import NamedTuple
 
+from skymarshal.agents.text.shorthand import spelt_out
 from skymarshal.airline.spelling import parse_clock, parse_date, parse_moment, quoted
 from skymarshal.errors import BadInput
 
@@ -56,10 +57,11 @@ _DURATION = (
 )
 _TOKEN = re.compile(
     rf"(?P<rate>(?P<movements>\d{{1,3}}) (?:arrival|departure)s?(?: ?(?:an|per|each|/) ?{_HOURS})?)\b"
+    rf"|(?:(?<= )-(?=\d+ ?(?:{_HOURS}|{_MINUTES})\b))"
     rf"|(?P<duration>{_DURATION})\b"
-    rf"|(?P<period>(?P<first>{_MOMENT})(?P<link> ?[-\u2013] ?| (?:to|until|till) |(?<=\d) and (?=\d\d?:))"
+    rf"|(?P<period>(?P<first>{_MOMENT})(?P<link> ?- ?| (?:to|until|till) |(?<=\d) and (?=\d\d?:))"
     rf"(?P<last>{_MOMENT}))"
-    rf"|(?:until|till|to|etd) (?P<until>{_MOMENT})|(?:from|since|at) (?P<since>{_MOMENT})"
+    rf"|(?:until|till|to) (?P<until>{_MOMENT})|(?:from|since|at) (?P<since>{_MOMENT})"
     rf"|(?P<date>{_DATE})"
     r"|(?P<break>[;,.!?()]|and\b)"
     r"|(?P<word>\w+(?:[-/:.'\u2019]\w+)*)",
@@ -69,7 +71,7 @@ _TOKEN = re.compile(
 
 def tokens(text: str, today: dt.date) -> list[Token]:
     lines = "; ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
-    return [_token(match, today) for match in _TOKEN.finditer(lines)]
+    return [_token(match, today) for match in _TOKEN.finditer(spelt_out(lines))]
 
 
 def _token(match: re.Match[str], today: dt.date) -> Token:

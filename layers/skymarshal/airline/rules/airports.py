@@ -141,6 +141,10 @@ def _closed(
         if left and margin >= 0:
             continue
         period = " to ".join(outlook.clock(edge, limit.airport) for edge in (limit.start, limit.end))
+        if limit.rule == CURFEW:  # it is the same every night, so needs no date
+            period = " to ".join(
+                f"{edge.astimezone(outlook.zone(limit.airport)):%H:%M}" for edge in (limit.start, limit.end)
+            )
         verb = "leaves" if side == "departures" else "lands"
         message = f"{leg(flight)} {verb} at {outlook.clock(when, limit.airport)}; {limit.airport} is closed {period}"
         if margin >= 0:

@@ -1,11 +1,14 @@
 """Crew rules: duty periods, flight time, rest, totals, ratings, connections, reserves and absences."""
 
-from collections import Counter
-from collections.abc import Iterator
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from skymarshal.airline.facts import CrewOut
-from skymarshal.airline.model import Duty, Flight
+from skymarshal.airline.model import CrewMember, Day, Duty, Flight
 from skymarshal.airline.plan import Plan
 from skymarshal.airline.rules.findings import Finding, Status
 from skymarshal.airline.rules.outlook import (
@@ -21,9 +24,11 @@ from skymarshal.airline.rules.outlook import (
     leg,
     minutes,
 )
-from skymarshal.airline.rules.roster import Roster, for_sectors, last_arrival
+from skymarshal.airline.rules.roster import Roster, for_sectors, last_arrival, seniority, titled
+from skymarshal.airline.schedule import seats
 
 ABSENCE = "Crew member unavailable"
+SEATS_PER_CABIN_CREW = 50
 
 
 def measure(outlook: Outlook, crew: str) -> Iterator[Reading]:
@@ -41,6 +46,21 @@ def measure(outlook: Outlook, crew: str) -> Iterator[Reading]:
     yield from _totals(roster)
 
 
+def by_crew(day: Day, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A finding that several people share, once, under the name of the most senior."""
+    shared: dict[Finding, list[tuple[CrewMember, Finding]]] = defaultdict(list)
+    for finding in findings:
+        if member := day.crew.get(finding.subject):
+            nameless = replace(finding, subject="", message=finding.message.removeprefix(titled(member)))
+            shared[nameless].append((member, finding))
+        else:
+            yield finding
+    for people in shared.values():
+        _, finding = min(people, key=lambda pair: seniority(pair[0]))
+        others = f" (likewise {len(people) - 1} more of the crew)" * (len(people) > 1)
+        yield replace(finding, message=finding.message + others)
+
+
 def _duty_period(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
     crew, watch = duty.crew, roster.rule_set.watch_minutes
     period = -minutes(last_arrival(sectors), duty.report)  # rounded up
@@ -48,7 +68,7 @@ def _duty_period(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[
     if limit - period < watch:
         report = roster.outlook.clock(duty.report, duty.airport)
         count = f"{len(sectors)} sector{'s' * (len(sectors) > 1)}"
-        what = f"{roster.name}'s duty period (report {report}, {count}, last {leg(sectors[-1])})"
+        what = f"{roster.name}'s duty of {count}, from {report} until {sectors[-1].number} lands,"
         rule = roster.rule("duty_period", "flight duty period")
         yield ("duty_period", duty.id), ceiling("duty_period", rule, crew, what, period, limit, sectors)
 
@@ -115,8 +135,9 @@ def _connections(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[
 def _ratings(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
     for flight in sectors:
         aircraft = roster.outlook.day.aircraft.get(flight.tail or "")
-        if roster.member.ratings and aircraft and aircraft.family and aircraft.family not in roster.member.ratings:
-            message = f"{roster.name} is not rated on the {aircraft.family}, which flies {leg(flight)}"
+        family = aircraft and (aircraft.family or aircraft.model)
+        if roster.member.ratings and family and family not in roster.member.ratings:
+            message = f"{roster.name} is not rated on the {family}, which flies {leg(flight)}"
             yield ("rating", duty.id, flight.id), breach("type_rating", "Type rating", duty.crew, message, flight)
 
 
@@ -158,6 +179,10 @@ def _cover(before: Outlook, after: Outlook, flight: Flight) -> Iterator[Finding]
     needed = Counter(people[crew].role for crew in had if crew in people)
     if flight.id not in before.day.flights:
         needed.update(("captain", "first_officer"))
+        if flight.kind != "ferry" and any(person.role == "cabin" for person in people.values()):
+            needed["cabin"] = math.ceil(
+                sum(seats(after.day.aircraft.get(flight.tail or "")).values()) / SEATS_PER_CABIN_CREW
+            )
     rostered = Counter(people[crew].role for crew in has if crew in people)
     for role in sorted(needed - rostered):
         message = f"{leg(flight)} has {rostered[role]} of the {needed[role]} it needs as {role.replace('_', ' ')}"

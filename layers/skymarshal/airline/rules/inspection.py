@@ -54,7 +54,8 @@ class Inspection:
             for subject in self._everyone(area)
             for _, finding in _MEASURES[area](self._before, subject)
         )
-        return [replace(finding, status="inherited") for finding in findings if finding.status != "tight"]
+        broken = (replace(finding, status="inherited") for finding in findings if finding.status != "tight")
+        return list(crew.by_crew(self._situation.day, broken))
 
     def review(self, plan: Plan) -> list[Finding]:
         """What the facts and the plan add or worsen: violations, flags on flights that have left, and tight margins."""
@@ -68,7 +69,7 @@ class Inspection:
             if readings:
                 known = {key: _margin(old) for subject in subjects for key, old in measure(self._before, subject)}
                 findings += (new for key, new in readings if key not in known or _margin(new) < known[key])
-        return list(dict.fromkeys(findings))
+        return list(crew.by_crew(self._situation.day, dict.fromkeys(findings)))
 
     def _under(self, plan: Plan) -> Outlook:
         day, facts = plan.applied_to(self._situation.day), tuple(dict.fromkeys(self._situation.all_facts))

@@ -76,7 +76,8 @@ def _overlap(outlook: Outlook, topic: str, grounding: Grounded, flight: Flight) 
         return
     start = outlook.clock(grounding.start, flight.origin)
     until = f" to {outlook.clock(grounding.end, flight.origin)}" if grounding.end else ""
-    verdict = f"is clear by {span(margin)}" if margin >= 0 else "has already left" if left else "falls inside that"
+    spare = f"has {span(margin) if margin else 'no time'} to spare"
+    verdict = spare if margin >= 0 else "has already left" if left else "falls inside that"
     departure = outlook.clock(flight.departure, flight.origin)
     message = f"{grounding.tail} may not fly from {start}{until}; {leg(flight)} at {departure} {verdict}"
     finding = intrusion(topic, grounding.rule, grounding.tail, message, margin, flight, left)

@@ -3,10 +3,12 @@
 import datetime as dt
 from typing import NamedTuple
 
-from skymarshal.airline.model import Duty, Flight
+from skymarshal.airline.model import CrewMember, Duty, Flight
 from skymarshal.airline.rules.outlook import MINUTE, Outlook, block_minutes, minutes
 from skymarshal.airline.rules.passengers import UNITED_STATES
 from skymarshal.airline.rules.rule_set import Band
+
+_RANKS = {"captain": "Captain", "first_officer": "First officer", "cabin": "Cabin crew"}
 
 
 class Total(NamedTuple):
@@ -22,7 +24,7 @@ class Roster:
         self.member = outlook.day.crew[crew]
         self.duties = outlook.rosters.get(crew, [])
         self.sectors = {duty.id: outlook.sectors(duty) for duty in self.duties}
-        self.name = f"{self.member.role.replace('_', ' ').replace('cabin', 'cabin crew').capitalize()} {crew}"
+        self.name = titled(self.member)
 
         base = outlook.day.airports.get(self.member.base)
         american = base is not None and base.country in UNITED_STATES
@@ -98,6 +100,14 @@ class Roster:
         report = duty.report.astimezone(self.outlook.zone(home)).time()
         # Before the first band of the day, the last one of the evening still runs.
         return max(bands, key=lambda band: (band.start <= report, band.start)).minutes
+
+
+def titled(member: CrewMember) -> str:
+    return f"{_RANKS[member.role]} {member.id}"
+
+
+def seniority(member: CrewMember) -> tuple[int, str]:
+    return list(_RANKS).index(member.role), member.id
 
 
 def _worked(totals: dict[int, int], days: int) -> int:

@@ -1,0 +1,34 @@
+"""An operations room's shorthand, spelt out so that the grammar needs one form of each thing."""
+
+import re
+
+_TIME = r"(?= ?(?:\d|noon|midnight|today|tonight|tomorrow))"
+_HOUR, _MINUTE = r"([01]\d|2[0-4])", r"([0-5]\d)"
+_LINK = r"( ?- ?| to | until )"
+_SPELLINGS = (
+    (r"[\u2010-\u2015\u2212]", "-"),
+    (rf"(?<![\d.]){_HOUR}[.h]{_MINUTE}{_LINK}{_HOUR}[.h]{_MINUTE}\b(?!\.\d)", r"\1:\2\3\4:\5"),
+    (rf"\b{_HOUR}h{_LINK}{_HOUR}h\b", r"\1:00\2\3:00"),
+    (rf"(?<![\d.])(\d\d?)\.{_MINUTE}(?= ?[ap]m\b)", r"\1:\2"),
+    (rf"\b(?:(?:new )?etd(?: is| now|:)?|now (?:depart|leav)(?:ing|e?s) at){_TIME} ?", "delayed until "),
+    (rf"\b(?:etr:?|til|back(?: in service)? (?:at|by)|reopen(?:s|ing)? at){_TIME} ?", "until "),
+    (r"\b(?:for |until )?(?:the )?(?:rest|end) of (?:the day|today|day)\b", "until midnight"),
+    (r"(?<= )\+ ?(\d{1,3} ?(?:h|m))", r"delayed \1"),
+    (r"(?<= )\+(\d{2,3})\b(?!:)", r"delayed \1 min"),
+    (r"\b(?:went|gone) tech\b", "AOG"),
+    (r"(?<=\d)/(?=[a-z]{2}\d)", " and "),
+    (r"\bat least\b", ""),  # a reported delay is a least delay anyway
+)
+_ONE_HALF_OF_THE_DAY = re.compile(r"(?<![-\d:/.])(\d\d?)( ?- ?| to )(\d\d?) ?([ap]m)\b", re.IGNORECASE)
+
+
+def spelt_out(text: str) -> str:
+    for shorthand, spelling in _SPELLINGS:
+        text = re.sub(shorthand, spelling, text, flags=re.IGNORECASE)
+    return _ONE_HALF_OF_THE_DAY.sub(_both_halves, text)
+
+
+def _both_halves(match: re.Match[str]) -> str:
+    """Spells out "2-4pm". "11-2pm" is left to be asked about."""
+    start, link, end, half = match.groups()
+    return f"{start}{half}{link}{end}{half}" if int(start) <= 12 and int(start) % 12 < int(end) % 12 else match[0]

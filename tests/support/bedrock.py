@@ -1,0 +1,56 @@
+"""Real botocore clients whose HTTP replies are scripted, so that requests and replies pass its service model."""
+
+import json
+from functools import cache
+from types import SimpleNamespace
+
+import botocore.session
+from botocore.awsrequest import AWSResponse
+from botocore.config import Config
+
+from skymarshal.agents import KnowledgeBase, Model
+
+MODEL_ID = "us.anthropic.claude-haiku-4-5-20251001-v1:0"
+
+
+def said(*content, stop="end_turn"):
+    usage = {"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
+    return 200, {"output": {"message": {"role": "assistant", "content": content}}, "stopReason": stop, "usage": usage}
+
+
+def answer(value, stop="tool_use"):
+    return said({"text": "Let me see."}, {"toolUse": {"toolUseId": "1", "name": "answer", "input": value}}, stop=stop)
+
+
+def failure(code):
+    return 400, {"__type": code, "message": "no"}
+
+
+_session = cache(botocore.session.get_session)
+
+
+class FakeBedrock:
+    """Gives the replies in turn, and the last one from then on. A reply may be an exception, or a function of the data."""
+
+    def __init__(self, *replies):
+        self._replies, self.requests = replies, []
+
+    def model(self, answers=None, **options):
+        return Model(MODEL_ID, answers, client=self._client("bedrock-runtime"), **options)
+
+    def knowledge(self):
+        return KnowledgeBase("KB12345678", client=self._client("bedrock-agent-runtime"))
+
+    def _client(self, service):
+        client = _session().create_client(service, config=Config(retries={"total_max_attempts": 1}))
+        client.meta.events.register("before-send", self._reply)
+        return client
+
+    def _reply(self, request, **_):
+        self.requests.append(body := json.loads(request.body))
+        reply = self._replies[min(len(self.requests), len(self._replies)) - 1]
+        if isinstance(reply, Exception):
+            raise reply
+        status, content = reply(json.loads(body["messages"][0]["content"][0]["text"])) if callable(reply) else reply
+        encoded = content if isinstance(content, bytes) else json.dumps(content).encode()
+        return AWSResponse(request.url, status, {}, SimpleNamespace(stream=lambda: [encoded]))
