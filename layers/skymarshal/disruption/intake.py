@@ -17,7 +17,7 @@ from skymarshal.disruption import precedents
 from skymarshal.disruption.services import Services
 from skymarshal.disruption.snapshot import Snapshot, model_for
 from skymarshal.planner import Candidate, do_nothing, price
-from skymarshal.workflow import Context, Note, Stop
+from skymarshal.workflow import Context, Note, Stop, records
 
 BASELINE = "nothing"
 
@@ -57,7 +57,7 @@ def intake(services: Services, ctx: Context) -> Snapshot:
             raise Stop("the report was withdrawn or superseded", status="withdrawn")
 
     reported_at = report.reported_at or _default_time(day, facts, received_at)
-    elapsed = dt.timedelta() if ctx.round == 1 else dt.datetime.now(dt.UTC) - received_at
+    elapsed = dt.timedelta() if ctx.round == 1 else records.now() - received_at
     elapsed = inherited.elapsed if inherited else elapsed
     now = (reported_at + elapsed).replace(second=0, microsecond=0)
     situation = Situation(

@@ -10,6 +10,7 @@ from msgspec import Struct
 from skymarshal.agents import Brief, Model, Precedent, Weights
 from skymarshal.airline.model import Flight
 from skymarshal.workflow import Context
+from skymarshal.workflow.records import now
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -31,7 +32,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
     def clock(self) -> dt.datetime:
         """The time now, on the day's clock."""
-        return dt.datetime.now(dt.UTC) + self.clock_offset
+        return now() + self.clock_offset
 
 
 def snapshot_of(results: Any) -> Snapshot:

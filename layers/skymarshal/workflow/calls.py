@@ -73,7 +73,7 @@ def is_throttle(error: BaseException | None) -> bool:
 def plain(value: Any) -> Any:
     """`value` with its Structs and mappings as dicts. All else is left for the store to keep exactly, or refuse."""
     if isinstance(value, msgspec.Struct):
-        return msgspec.to_builtins(value)
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(msgspec.to_builtins(value)))  # its tuples become lists
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if type(value) in (list, tuple):

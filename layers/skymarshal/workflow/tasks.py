@@ -9,7 +9,7 @@ from typing import Any
 from skymarshal.errors import BadInput
 from skymarshal.workflow import ids
 from skymarshal.workflow.calls import OutOfTime, is_throttle, plain
-from skymarshal.workflow.context import Attempt, GoBack, Stop
+from skymarshal.workflow.context import Attempt, GoBack
 from skymarshal.workflow.definition import Step, Task, Wave, Workflow
 from skymarshal.workflow.journal import Journal
 from skymarshal.workflow.records import Note, Turn, encode

@@ -1,0 +1,84 @@
+"""Agents that fail, and asking what if."""
+
+import pytest
+
+from skymarshal import agents, planner
+from skymarshal.checkpoint.audit import verify_thread
+from skymarshal.errors import BadInput, Refused
+from tests.support.days import DATE
+from tests.support.shuttles import changes, decision, delay, flown, outage
+
+
+@pytest.fixture
+def down(monkeypatch):
+    """The names of the agents that are down."""
+    names, assess = set(), agents.assess
+
+    def unless_down(name, *arguments):
+        if name in names:
+            raise BadInput("its data service is down")
+        return assess(name, *arguments)
+
+    monkeypatch.setattr(agents, "assess", unless_down)
+    return names
+
+
+def test_a_safety_agent_that_stays_down_leaves_nothing_to_approve(desk, down):
+    down.add("maintenance")
+    run = desk.report(outage("A1"), "t")
+    assert (run.status, decision(run)["status"], decision(run)["options"]) == ("awaiting_approval", "conservative", [])
+    with pytest.raises(Refused, match=r"no option that can be approved.*maintenance"):
+        desk.runner.approve("t", approver="duty-manager")
+
+    down.clear()
+    run = desk.runner.retry("t", agent="maintenance")
+    assert changes(run)["SM110"] == ("SPARE1", "10:00")
+    first_phase = desk.services.saver.list_checkpoints("t", phase=1, status="running")
+    assert [each.metadata.get("agent") for each in first_phase if each.metadata["round"] == 2] == [None, "maintenance"]
+
+
+def test_a_business_agent_that_stays_down_is_named_and_lowers_the_confidence(desk, down):
+    whole = decision(desk.report(outage("A1"), "whole"))
+    desk.withdraw("whole")
+    down.add("network")
+    made = decision(desk.report(outage("A1")))
+    assert (list(made["failed"]), made["recommended"]) == (["network"], "A")
+    assert made["confidence"] < whole["confidence"]
+
+
+def test_a_planner_that_stays_down_still_reaches_a_person(desk, monkeypatch):
+    def fail(*arguments, **options):
+        raise BadInput("the solver is gone")
+
+    monkeypatch.setattr(planner, "candidates", fail)
+    run = desk.report(outage("A1"))
+    assert (run.status, decision(run)["failed"]) == ("awaiting_approval", {"planner": "the solver is gone"})
+
+
+def test_a_what_if_pages_nobody_and_touches_nothing(desk, heard):
+    desk.report(delay("SM110", 30), "t")
+    day, history = desk.services.days.day(DATE), desk.services.saver.list_checkpoints("t")
+    run = desk.runner.replay("t", "phase2_start", {"minutes": 300}, new_thread_id="longer")
+    assert (run.status, run.origin.thread_id) == ("awaiting_approval", "t")
+    assert decision(run)["baseline"]["changes"][0]["departure"][11:16] == "15:00"
+    assert (desk.services.days.day(DATE), desk.services.saver.list_checkpoints("t")) == (day, history)
+    assert [event["thread_id"] for event in heard("Approval Requested")] == ["t"]
+    assert ("input.minutes", 30, 300) in [(each.path, each.a, each.b) for each in desk.runner.diff("t", "longer")]
+
+
+def test_a_replay_with_no_change_gives_the_same_decision_on_the_day_as_it_was(desk):
+    original = desk.report(outage("A1"), "t")
+    desk.report(outage("SPARE1"))
+    assert decision(desk.runner.replay("t")) == decision(original)
+
+
+def test_an_approved_what_if_takes_the_place_of_its_origin(desk):
+    desk.report(delay("SM110", 30), "t")
+    desk.runner.replay("t", changes={"minutes": 50}, new_thread_id="longer")
+    assert desk.runner.approve("longer", approver="duty-manager").status == "completed"
+    [[fact]] = desk.services.days.day(DATE).facts.values()
+    assert (fact.minutes, flown(desk)["SM110"]) == (50, ("A1", "10:50"))
+    assert verify_thread(desk.services.saver, "longer").ok
+
+    desk.runner.approve("t", approver="duty-manager")
+    assert flown(desk)["SM110"] == ("A1", "10:50")
