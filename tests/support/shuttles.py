@@ -45,7 +45,7 @@ def decision(run):
 
 
 def changes(run, option=None):
-    """What an option, by default the recommended one, itself does: each flight's tail and time, or None if cancelled."""
+    """What an option (by default the recommended one) does: each flight's tail and time, or None if cancelled."""
     made = decision(run)
     [chosen] = [each for each in made["options"] if each["id"] == (option or made["recommended"])]
     own = (change for change in chosen["changes"] if not change["inherited"])

@@ -37,7 +37,7 @@ def understand(report: Report, days: DaySource, received_at: dt.datetime, model:
     if not disruptions and report.prompt:
         held = days.dates()
         today = held[0] if len(held) == 1 and not (report.date or report.reported_at) else today
-        read = read_text(report.prompt, today, days.day, model)
+        read = read_text(report.prompt, today, days.day, model, now=report.reported_at or received_at)
         disruptions, reading = read.disruptions, read.words
     day = days.day(report_date(disruptions, days.dates(), today))
     return Understood(day, resolve(disruptions, day), reading)

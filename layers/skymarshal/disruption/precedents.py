@@ -15,6 +15,7 @@ _HOW_MANY = 5
 
 
 def keep(saver: CheckpointSaver, thread_id: str, precedent: Precedent) -> None:
+    ThreadManager(saver).get(thread_id)  # a saver that has not seen the thread would try to create it, and may not
     with suppress(CheckpointConflict):  # a thread that is reopened and approved again keeps its first
         saver.save_checkpoint(thread_id, _CHECKPOINT, {"version": 1, "precedent": msgspec.to_builtins(precedent)})
 
