@@ -1,6 +1,7 @@
 """Real botocore clients whose HTTP replies are scripted, so that requests and replies pass its service model."""
 
 import json
+import re
 from functools import cache
 from types import SimpleNamespace
 
@@ -26,14 +27,30 @@ def failure(code):
     return 400, {"__type": code, "message": "no"}
 
 
+def _outside(shape, value):
+    """Breaches of the bounds, patterns and choices in the service model, which botocore leaves to the service."""
+    if shape.type_name == "structure" and not shape.is_document_type:
+        for name, member in value.items():
+            yield from _outside(shape.members[name], member)
+    elif shape.type_name == "list":
+        for member in value:
+            yield from _outside(shape.member, member)
+    elif shape.type_name in ("string", "integer"):
+        limits, size = shape.metadata, len(value) if isinstance(value, str) else value
+        if size > limits.get("max", size) or value not in limits.get("enum", [value]):
+            yield shape.name
+        if "pattern" in limits and not re.fullmatch(limits["pattern"], value):
+            yield shape.name
+
+
 _session = cache(botocore.session.get_session)
 
 
 class FakeBedrock:
-    """Gives the replies in turn, and the last one from then on. A reply may be an exception, or a function of the data."""
+    """Gives the replies in turn, then repeats the last. A reply may be an exception, or a function of the data."""
 
     def __init__(self, *replies):
-        self._replies, self.requests = replies, []
+        self._replies, self.requests, self.faults = replies, [], []
 
     def model(self, answers=None, **options):
         return Model(MODEL_ID, answers, client=self._client("bedrock-runtime"), **options)
@@ -44,7 +61,11 @@ class FakeBedrock:
     def _client(self, service):
         client = _session().create_client(service, config=Config(retries={"total_max_attempts": 1}))
         client.meta.events.register("before-send", self._reply)
+        client.meta.events.register("before-parameter-build", self._check)
         return client
+
+    def _check(self, params, model, **_):
+        self.faults += _outside(model.input_shape, params)
 
     def _reply(self, request, **_):
         self.requests.append(body := json.loads(request.body))

@@ -1,6 +1,6 @@
 """Phase 3: vetoed plans fall, the rest are ranked, and the reasons are put on record."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from string import ascii_uppercase
 
 from msgspec.structs import replace
@@ -17,8 +17,9 @@ from skymarshal.agents.precedents import Precedent, similar, tags
 from skymarshal.agents.rationale import rationale
 from skymarshal.agents.records import BUSINESS, SAFETY, Assessment, Brief, Reasoning, Revision
 from skymarshal.agents.revision import every_plan
-from skymarshal.agents.words import disruption, money
+from skymarshal.agents.words import disruption, joined, money
 from skymarshal.airline.model import Flight
+from skymarshal.airline.rules.crew import CALL_OUT
 from skymarshal.airline.schedule import defaults_used
 from skymarshal.errors import Unavailable
 from skymarshal.planner import Candidate
@@ -48,7 +49,7 @@ def arbitrate(
     `planned` gives flights as the plan of the day has them, where the situation holds other reports' knock-on.
     """
     plans = every_plan(brief, candidates)
-    failures = _failures(plans, bool(candidates), assessments, revisions, failed or {})
+    failures = _failures(plans, assessments, revisions, failed or {})
     judged = judge(brief, plans, revisions, weights or Weights())
     conservative = not failures.keys().isdisjoint((*SAFETY, "planner"))
     picked = [] if conservative else shortlist(brief, judged)
@@ -65,34 +66,27 @@ def arbitrate(
         decision, reasoning = _consult(model, decision)
     recommended = decision.option(decision.recommended or "")
     usage = _model_use(assessments, revisions, reasoning)
-    fallbacks = usage.fallbacks.items() if usage else ()
     return replace(
         decision,
         rationale=rationale(decision, reasoning),
         conflicts=tuple(conflicts(brief, judged, revisions, options, recommended)),
-        notes=(
-            *decision.notes,
-            *(f"The rules' answer stands for {who}, not the model's: {why}" for who, why in fallbacks),
-        ),
+        notes=(*decision.notes, *(_fallbacks(usage) if usage else ())),
         model=usage,
     )
 
 
 def _failures(
     plans: list[Candidate],
-    planned: bool,
     assessments: Mapping[str, Assessment],
     revisions: Mapping[str, Revision],
     failed: Mapping[str, str],
 ) -> dict[str, str]:
     """Those reported, and any other whose work is missing. Silence from a safety agent is never consent."""
     failures = {name: message[:500] for name, message in failed.items()}
-    if not planned:
-        failures.setdefault("planner", "it gave no plan")
     for agent in AGENTS:
-        if agent not in assessments or (planned and agent not in revisions):
+        if agent not in assessments or agent not in revisions:
             failures.setdefault(agent, "it gave no result")
-        elif planned and any(plan.id not in revisions[agent].reviews for plan in plans):
+        elif any(plan.id not in revisions[agent].reviews for plan in plans):
             failures.setdefault(agent, "it did not review every plan")
     return dict(sorted(failures.items()))
 
@@ -165,7 +159,11 @@ def _rules_at_stake(judged: list[Judged], assessments: Mapping[str, Assessment])
     """The rules that shaped this decision, the weightiest first."""
     rules = [veto.rule for each in reversed(judged) for veto in each.vetoes]
     findings = [finding for agent in AGENTS if agent in assessments for finding in assessments[agent].findings]
-    rules += (finding.rule for finding in findings if finding.status in ("violation", "flagged", "info"))
+    rules += (finding.rule for finding in findings if finding.status in ("violation", "flagged"))
+    rules += (CALL_OUT for each in judged if not each.vetoes and "reserves_called" in each.figures)
+    rules += (
+        each.rule for each in sorted(findings, key=lambda each: each.topic == "knock_on") if each.status == "info"
+    )
     rules += (finding.rule for each in judged if not each.vetoes for finding in each.tight)
     return list(dict.fromkeys(rules))
 
@@ -209,6 +207,13 @@ def _consult(model: Model, decision: Decision) -> tuple[Decision, Reasoning]:
 def _for_the_model(each: Option) -> dict[str, object]:
     cost = money(each.cost.total, each.cost.currency)
     return {"title": each.title, "cost": cost, "score": round(each.score), "pros": each.pros, "cons": each.cons}
+
+
+def _fallbacks(usage: ModelUse) -> Iterator[str]:
+    for reason in dict.fromkeys(usage.fallbacks.values()):
+        askers = [who for who, why in usage.fallbacks.items() if why == reason]
+        which = joined(askers) if len(askers) <= 2 else f"{len(askers)} of {usage.questions} questions"
+        yield f"The rules' answer stands for {which}, not the model's: {reason}"
 
 
 def _model_use(

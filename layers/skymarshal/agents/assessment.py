@@ -23,7 +23,8 @@ IMPACTS: dict[str, Callable[[Brief, Candidate], Impact]] = {
     "cargo": cargo.impact,
     "finance": finance.impact,
 }
-_ROOM = {"violation": 12, "flagged": 50, "tight": 5, "inherited": 5}
+_ROOM = {"violation": 12, "tight": 5, "inherited": 5}
+_MOST_FLAGS = 50
 _MOST_IMPACTS = 12
 
 
@@ -61,13 +62,15 @@ def share(agent: str, candidate: Candidate) -> float:
 def _constrain(agent: str, brief: Brief) -> Assessment:
     inspection = Inspection(brief.situation, brief.rule_set, [AREAS[agent]])
     findings = inspection.review(brief.baseline.plan) + inspection.inherited()
-    shown, counts = worst(findings, _ROOM), tally(findings)
+    flights = brief.situation.day.flights
+    flags = sorted((f for f in findings if f.status == "flagged"), key=lambda flag: flights[flag.flights[0]].arrival)
+    counts = tally(findings)
     broken = counts.get("violation", 0)
     summary = f"Doing nothing breaks {count(broken, 'limit') if broken else 'no limit'}."
     if lead := next(iter(worst(findings, {"violation": 1, "tight": 1})), None):
         summary += f" {'' if broken == 1 else 'The worst: ' if broken else 'The tightest: '}{cited(lead)}."
-    if flagged := len({each.flights for each in findings if each.status == "flagged"}):
-        summary += f" Flagged: {count(flagged, 'flight')} that had already left."
+    if flags:
+        summary += f" Flags {count(len(flags), 'flight')} that had already left. The first: {flags[0].message}."
     if inherited := counts.get("inherited"):
         summary += f" The day already broke {count(inherited, 'limit')}."
     return Assessment(
@@ -75,7 +78,7 @@ def _constrain(agent: str, brief: Brief) -> Assessment:
         status="blocking" if broken else "concern" if findings else "clear",
         summary=summary,
         confidence=1,
-        findings=shown,
+        findings=(*worst(findings, _ROOM), *flags[:_MOST_FLAGS]),
         counts=counts,
         constraints=tuple(inspection.constraints()),
     )

@@ -59,14 +59,14 @@ class KnowledgeBase:
         return one_line(response.get("output", {}).get("text", "")), _citations(references)
 
     def _call(self, operation: str, read_timeout: float, **request: Any) -> Any:
-        from botocore.exceptions import BotoCoreError, ClientError  # slow to import, and only this needs it
-
         try:
             client = self._client or aws.client("bedrock-agent-runtime", attempts=2, read_timeout=read_timeout)
             return getattr(client, operation)(**request)
-        except (BotoCoreError, ClientError) as error:
+        except Exception as error:  # botocore's errors on a garbled reply share no base class
             reason = aws.error_code(error) or type(error).__name__
-            logger.warning("The knowledge base failed", extra={"knowledge_base": self.id, "reason": reason})
+            logger.warning(
+                "The knowledge base failed", extra={"knowledge_base": self.id, "reason": reason, "metric": "Fallbacks"}
+            )
             raise Unavailable(f"The knowledge base {self.id} failed with {reason}") from error
 
 

@@ -67,8 +67,6 @@ class Model:
         self, task: str, data: object, shape: type[T], check: Callable[[T, str], None]
     ) -> tuple[T | None, Reasoning]:
         """The answer, or None and the reason. `check` gets it with the data as sent, and may raise UnusableAnswer."""
-        from botocore.exceptions import BotoCoreError, ClientError  # slow to import, and only a model needs it
-
         document = msgspec.json.encode(data, order="deterministic").decode()
         request = self._request(task, document, shape)
         key = "model-" + hashlib.sha256(msgspec.json.encode(request, order="deterministic")).hexdigest()[:32]
@@ -76,7 +74,7 @@ class Model:
         if reply is None:
             try:
                 reply = self._converse(request)
-            except (BotoCoreError, ClientError) as error:
+            except Exception as error:  # noqa: BLE001 - botocore's errors on a garbled reply share no base class
                 return None, self._fallback(f"the call failed with {aws.error_code(error) or type(error).__name__}", {})
             self._answers[key] = reply
         try:
@@ -117,7 +115,10 @@ class Model:
         }
 
     def _fallback(self, reason: str, usage: dict[str, Any]) -> Reasoning:
-        logger.warning("The model's answer was not used", extra={"model_id": self.model_id, "reason": reason})
+        logger.warning(
+            "The model's answer was not used",
+            extra={"model_id": self.model_id, "reason": reason, "metric": "Fallbacks"},
+        )
         return Reasoning(model_id=self.model_id, fallback=reason, **usage)
 
 
@@ -128,7 +129,7 @@ def checked_prose(text: str, document: str) -> None:
     # Small numbers are let through, because prose counts things: "2 of the 3 options".
     invented = sorted(number for number in _numbers(text) - _numbers(document) if number >= 10)
     if invented:
-        raise UnusableAnswer(f"it stated a figure that is not in the findings ({invented[0]:,g})")
+        raise UnusableAnswer(f"it stated a figure that is not in the findings ({invented[0]:,.12g})")
 
 
 def _numbers(text: str) -> set[float]:
@@ -138,12 +139,12 @@ def _numbers(text: str) -> set[float]:
 def _parse(reply: dict[str, Any], shape: type[T]) -> T:
     if reply["stop"] not in ("tool_use", "end_turn"):
         raise UnusableAnswer(f"it stopped early ({reply['stop']})")
-    answer = json.loads(reply["answer"])
+    text = reply["answer"]
     try:
-        if isinstance(answer, str):  # some models wrap the object in prose or a code fence
-            answer = json.loads(answer[answer.find("{") : answer.rfind("}") + 1])
-        return msgspec.convert(answer, shape)
-    except (ValueError, RecursionError, msgspec.ValidationError):
+        if isinstance(prose := json.loads(text), str):  # some models wrap the object in prose or a code fence
+            text = prose[prose.find("{") : prose.rfind("}") + 1]
+        return msgspec.json.decode(text, type=shape)
+    except (ValueError, RecursionError, msgspec.DecodeError):
         raise UnusableAnswer("its answer did not have the form asked for") from None
 
 

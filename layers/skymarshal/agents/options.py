@@ -56,7 +56,7 @@ def shortlist(brief: Brief, judged: Sequence[Judged]) -> list[Judged]:
     picked: list[tuple[Judged, set[Hashable]]] = []
     for each in ranked:
         moves = _moves(brief, each.candidate)
-        beaten = each.candidate.id == brief.baseline.id and picked
+        beaten = picked and not moves
         if not beaten and all(len(moves & other) < ALIKE * len(moves | other) for _, other in picked):
             picked.append((each, moves))
     return [each for each, _ in picked[:MOST_OPTIONS]]

@@ -13,7 +13,9 @@ def rationale(decision: Decision, reasoning: Reasoning | None) -> str:
         return f"No option is offered, because a step that safety depends on is missing ({missing})."
     if chosen is None:
         rules = "; ".join(dict.fromkeys(veto.rule for plan in decision.vetoed for veto in plan.vetoes))
-        return f"No option is offered, because every plan breaks a rule, and so does doing nothing ({rules})."
+        return (
+            f"No option is offered, because doing nothing breaks a rule and no plan was found that does not ({rules})."
+        )
 
     currency, best = chosen.cost.currency, decision.options[0]
     how = "ranks first among the safe plans" if chosen is best else f"is the model's choice over option {best.id}"
@@ -29,7 +31,7 @@ def rationale(decision: Decision, reasoning: Reasoning | None) -> str:
         name = "Doing nothing" if cheapest.candidate == decision.baseline.candidate else f'"{cheapest.title}"'
         sentences.append(f"{name} would cost {cost}, but {veto.agent} vetoes it under {veto.rule}.")
     if flagged := len(decision.flags) + decision.more_flags:
-        sentences.append(f"Flagged: {count(flagged, 'flight')} that had already left.")
+        sentences.append(f"No plan can help {count(flagged, 'flagged flight')} that had already left.")
     if decision.not_assessed:
         sentences.append(f"Not assessed: {', '.join(decision.not_assessed)}.")
     if reasoning and reasoning.text:

@@ -75,7 +75,8 @@ def _police(agent: str, brief: Brief, assessments: Mapping[str, Assessment], pla
     vetoed = [plan for plan in plans if reviews[plan.id].vetoed]
     revision = Revision(agent=agent, status="blocking", stance="confirmed", summary="", confidence=1, reviews=reviews)
     if not vetoed:
-        return replace(revision, status="clear", summary="Confirms: no plan breaks a limit.")
+        flagged = "flagged" in reviews[brief.baseline.id].counts
+        return replace(revision, status="concern" if flagged else "clear", summary="Confirms: no plan breaks a limit.")
     worst_case = reviews[vetoed[-1].id].findings[0]
     verdict = f"vetoes {joined([named(brief, plan) for plan in vetoed])}"
     if vetoed[-1].id != brief.baseline.id:  # phase 1 said what is wrong with doing nothing

@@ -162,7 +162,8 @@ def test_what_is_unclear_is_asked(text, question):
 
 
 WORDS = """FL291 FL7 N960AT CP001 ATL delayed cancelled out closed sick limited from until to at for and , ; due 3h 0h
-999h +45 14:00 24:00 25:61 2400 2-4pm 13-14pm 14:00-16:00 2026-03-10T14:00Z tomorrow 31/02/2026 ETD all day \x00 \u0661\u0662h"""
+999h +45 14:00 24:00 25:61 2400 2-4pm 13-14pm 14:00-16:00 2026-03-10T14:00Z tomorrow 31/02/2026 ETD
+all day \x00 \u0661\u0662h"""
 
 
 @given(st.lists(st.sampled_from([*WORDS.split(), "29 Feb", "6 arrivals an hour"]), max_size=7))

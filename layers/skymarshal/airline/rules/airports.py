@@ -151,7 +151,7 @@ def _closed(
             message += f": {span(margin)} left"
         elif left:
             airborne = flight.arrival > outlook.situation.now
-            message += ". It is already in the air, and may have to hold or divert" if airborne else ". It has flown"
+            message += ". It is in the air, and may have to hold or divert" if airborne else ". It has flown"
         topic = "curfew" if limit.rule == CURFEW else "closure"
         finding = intrusion(topic, limit.rule, limit.airport, message, margin, flight, left)
         yield (limit.rule, limit.airport, side, flight.id, when, limit.start if topic == "closure" else None), finding

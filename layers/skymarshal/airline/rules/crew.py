@@ -27,7 +27,7 @@ from skymarshal.airline.rules.outlook import (
 from skymarshal.airline.rules.roster import Roster, for_sectors, last_arrival, seniority, titled
 from skymarshal.airline.schedule import seats
 
-ABSENCE = "Crew member unavailable"
+ABSENCE, CALL_OUT = "Crew member unavailable", "Reserve call-out"
 SEATS_PER_CABIN_CREW = 50
 
 
@@ -100,7 +100,7 @@ def _totals(roster: Roster) -> Iterator[Reading]:
 
 def _start(roster: Roster, duty: Duty, sectors: list[Flight]) -> Iterator[Reading]:
     first, on_call = sectors[0], roster.on_call(duty)
-    topic, rule = ("reserve", "Reserve call-out") if on_call else ("crew_connection", "Crew report time")
+    topic, rule = ("reserve", CALL_OUT) if on_call else ("crew_connection", "Crew report time")
     earliest = roster.earliest_departure(duty)
     if first.departure < earliest:
         ready = roster.outlook.clock(earliest, duty.airport)
