@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from skymarshal.errors import BadInput, SkyMarshalError
-from skymarshal_cli import audit, deciding, demo, operations, recovery, reporting, upkeep
+from skymarshal_cli import audit, console, deciding, demo, operations, recovery, reporting, upkeep, users
 from skymarshal_cli.local import commands as local
 from skymarshal_cli.output import printable
 
@@ -20,12 +20,13 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Decisions": (deciding.approve, deciding.reject, deciding.steer, deciding.withdraw, deciding.token),
     "Recovery and time travel": (recovery.resume, recovery.retry, recovery.replay, recovery.diff),
     "Audit": (audit.history, audit.export, audit.verify, audit.public_key),
-    "Running it": (upkeep.doctor, upkeep.prune, upkeep.delete, upkeep.copy, upkeep.redrive),
+    "Running it": (console.console, upkeep.doctor, upkeep.prune, upkeep.delete, upkeep.copy, upkeep.redrive),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(operations.app, name="ops", rich_help_panel="Disruptions")
+app.add_typer(users.app, name="users", rich_help_panel="Running it")
 app.add_typer(local.app, name="local", rich_help_panel="Running it")
 
 

@@ -1,0 +1,93 @@
+"""The routes that change a thread. Each answers at once with the thread as it stands, while its work goes on."""
+
+from typing import Any
+
+from skymarshal.disruption.views import thread_view
+from skymarshal.errors import BadInput, Forbidden, Refused
+from skymarshal_lambdas.api import messages as m
+from skymarshal_lambdas.api.call import Call
+from skymarshal_lambdas.api.identity import person_behind
+
+View = dict[str, Any]
+
+
+def report(call: Call, detail: m.Report) -> View:
+    """Report a disruption. The same id and content again find the same thread."""
+    return thread_view(call.desk.report(detail))
+
+
+def steer(call: Call, order: m.Steer) -> View:
+    """Lock, cancel or retime one flight, and plan again around that."""
+    run = call.desk.steer(
+        call.thread_id, order.flight, order.action, origin=order.origin, departure=order.departure, by=call.caller.name
+    )
+    return thread_view(run)
+
+
+def withdraw(call: Call, body: m.Withdraw) -> View:
+    """Close a false alarm, and clear it from the day."""
+    return thread_view(call.desk.withdraw(call.thread_id, body.reason, by=call.caller.name))
+
+
+def resume(call: Call, _: m.Nothing) -> View:
+    """Carry on from the last good checkpoint."""
+    return thread_view(call.desk.runner.resume(call.thread_id))
+
+
+def retry(call: Call, body: m.Retry) -> View:
+    """Redo a phase or an agent, and all that follows."""
+    return thread_view(call.desk.runner.retry(call.thread_id, phase=body.phase, agent=body.agent, by=call.caller.name))
+
+
+def replay(call: Call, body: m.Replay) -> View:
+    """Ask what if, in a new thread."""
+    return thread_view(call.desk.runner.replay(call.thread_id, body.checkpoint, body.changes, new_thread_id=body.id))
+
+
+def approve(call: Call, body: m.Approve) -> View:
+    """Vote for an option. The thread goes on once that option has its quorum."""
+    return _vote(call, approve=True, option=body.option, comment=body.comment, digest=body.digest)
+
+
+def reject(call: Call, body: m.Reject) -> View:
+    """Reject every option."""
+    if not body.reason.strip():
+        raise BadInput("A rejection needs a reason")
+    return _vote(call, approve=False, option=None, comment=body.reason, digest=body.digest)
+
+
+def _vote(call: Call, *, approve: bool, option: str | None, comment: str | None, digest: str | None) -> View:
+    runner, caller, thread_id = call.desk.runner, call.caller, call.thread_id
+    name = person_behind(caller.name) if caller.aws else caller.name
+    if name is None and approve:
+        digest = _digest_if_one_is_enough(call, option, digest)
+    name = name or caller.name
+    if call.desk.services.remote:  # `skymarshal console` on a stage without the API stack, with the user's own rights
+        if digest and (request := runner.pending(thread_id)) and request.digest != digest:
+            raise Refused("The decision has changed since you saw it: look at it again before you vote")
+        run = runner.send_callback(thread_id, approve=approve, approver=name, option=option, comment=comment)
+    elif approve:
+        run = runner.approve(
+            thread_id, approver=name, option=option, comment=comment, groups=caller.groups, digest=digest
+        )
+    else:
+        run = runner.reject(thread_id, approver=name, reason=comment, groups=caller.groups, digest=digest)
+    return thread_view(run)
+
+
+def _digest_if_one_is_enough(call: Call, option: str | None, seen: str | None) -> str:
+    """An AWS identity that is linked to nobody may be a voter's second, so it counts towards no quorum above one.
+
+    The digest ties the vote to the request that was checked here.
+    """
+    request = call.desk.runner.pending(call.thread_id)
+    if request is None:
+        return ""  # fits no request that might open in the meantime
+    chosen = option or request.recommended
+    needed = request.options.get(chosen, 1) if chosen else max(request.options.values(), default=1)
+    if needed > 1:
+        raise Forbidden(
+            f"This option needs {needed} different people, and nothing says who {call.caller.name} is. Vote in the "
+            "console, or have an administrator run `skymarshal users add EMAIL --aws-identity ARN`."
+        )
+    return request.digest if seen is None else seen

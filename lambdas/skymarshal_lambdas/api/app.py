@@ -1,0 +1,115 @@
+"""From an HTTP API event to its response: the caller, their role, the input, the route, and any error."""
+
+import base64
+import gzip
+import logging
+import threading
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from typing import Any
+
+import msgspec
+from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
+
+from skymarshal.checkpoint.model import check_id
+from skymarshal.disruption import Desk
+from skymarshal.errors import BadInput, Forbidden, NotFound, Refused, SkyMarshalError, Unavailable
+from skymarshal.workflow import AlreadyDecided
+from skymarshal_lambdas.api import openapi
+from skymarshal_lambdas.api.access import Caller, Unauthenticated, require
+from skymarshal_lambdas.api.call import Call, Download
+from skymarshal_lambdas.api.messages import Problem
+from skymarshal_lambdas.api.paths import from_segment
+from skymarshal_lambdas.api.routes import ROUTES, Route
+
+MAX_BODY_BYTES = 256 * 1024
+
+log = logging.getLogger("skymarshal.api")
+
+_DOORS = ("/api", "/iam/<group>")  # for a token, and for AWS credentials
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_COMPRESS_FROM = 8 * 1024
+_one_at_a_time = threading.Lock()  # the router keeps the current event in a class attribute
+
+
+class TooLarge(BadInput):
+    """A request or its answer is over a limit."""
+
+
+_KINDS: dict[type[Exception], tuple[int, str]] = {  # each before its base class
+    Unauthenticated: (401, "unauthenticated"),
+    Forbidden: (403, "forbidden"),
+    NotFound: (404, "not_found"),
+    TooLarge: (413, "too_large"),
+    BadInput: (400, "bad_input"),
+    AlreadyDecided: (409, "already_decided"),
+    Refused: (409, "refused"),
+    Unavailable: (503, "unavailable"),
+}
+
+
+class App:
+    """`identify` says who sent an event, or raises. No answer is sent that has more than `max_reply` bytes."""
+
+    def __init__(self, desk: Desk, identify: Callable[[dict[str, Any]], Caller], max_reply: int | None = None) -> None:
+        self._desk, self._identify, self._max_reply = desk, identify, max_reply
+        self._router = APIGatewayHttpResolver()
+        for route in ROUTES:
+            for door in _DOORS:
+                rule = door + route.path.replace("{thread}", "<thread>")
+                self._router.route(rule, route.method)(update_wrapper(partial(self._serve, route), route.answer))
+        self._router.get("/openapi.json")(lambda: self._reply(200, openapi.document()))
+        self._router.not_found(self._no_route)
+        self._router.exception_handler(Exception)(self._problem)
+
+    def __call__(self, event: dict[str, Any], context: Any = None) -> dict[str, Any]:
+        with _one_at_a_time:
+            return self._router.resolve(event, context)
+
+    def _serve(self, route: Route, thread: str | None = None, **_: str) -> Response[Any]:
+        event = self._router.current_event.raw_event
+        caller = self._identify(event)
+        if route.role:
+            require(caller, route.role, self._desk.services.settings.approval)
+        call = Call(self._desk, caller, "" if thread is None else from_segment(thread))
+        if thread is not None:
+            check_id("thread id", call.thread_id)
+        answer = route.answer(call, _input(route, event))
+        if route.method == "POST":
+            log.info(route.answer.__name__, extra={"caller": caller.name, "thread_id": call.thread_id or None})
+        return self._reply(200, answer)
+
+    def _no_route(self, _: Exception) -> Response[Any]:
+        event = self._router.current_event
+        return self._problem(NotFound(f"There is no route {event.http_method} {event.path[:200]}"))
+
+    def _problem(self, error: Exception) -> Response[Any]:
+        status, kind = next((known for base, known in _KINDS.items() if isinstance(error, base)), (500, "internal"))
+        if status >= 500:
+            log.error("request failed", exc_info=error)
+        said = str(error) if isinstance(error, SkyMarshalError) else "Something went wrong. The server's log says what."
+        verdict = error.verdict if isinstance(error, AlreadyDecided) else None
+        return self._reply(status, Problem(error=kind, message=said[:1].upper() + said[1:], verdict=verdict))
+
+    def _reply(self, status: int, answer: object) -> Response[Any]:
+        if not isinstance(answer, Download):
+            answer = Download(msgspec.json.encode(answer, enc_hook=str), "application/json")
+        content, headers = answer.content, dict(_HEADERS)
+        if len(content) >= _COMPRESS_FROM and "gzip" in self._router.current_event.headers.get("accept-encoding", ""):
+            content, headers["Content-Encoding"] = gzip.compress(content, 3), "gzip"
+        if self._max_reply and len(content) > self._max_reply:
+            raise TooLarge(f"The answer is over the limit of {self._max_reply:,} bytes: use `skymarshal export`")
+        return Response(status, answer.media_type, content, headers)
+
+
+def _input(route: Route, event: dict[str, Any]) -> Any:
+    try:
+        if route.method == "GET":
+            return msgspec.convert(event.get("queryStringParameters") or {}, route.takes, strict=False)
+        text = event.get("body") or ""
+        body = base64.b64decode(text) if event.get("isBase64Encoded") else text.encode()
+        if len(body) > MAX_BODY_BYTES:
+            raise TooLarge(f"The body is over the limit of {MAX_BODY_BYTES // 1024} KB")
+        return msgspec.json.decode(body or b"{}", type=route.takes)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadInput(f"The {'query' if route.method == 'GET' else 'body'} cannot be used: {error}") from None

@@ -1,0 +1,199 @@
+"""What goes into the API and what comes out. The OpenAPI document is made from these."""
+
+import datetime as dt
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from skymarshal.agents import Decision
+from skymarshal.checkpoint import Status
+from skymarshal.checkpoint.model import MAX_ID_LENGTH
+from skymarshal.workflow import Origin, Progress, Request, Verdict
+from skymarshal_lambdas.api.access import Role
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+Comment = Annotated[str, Meta(max_length=4000)]
+Digest = Annotated[str, Meta(max_length=64, description="`request.digest` of the decision that you looked at")]
+Report = Annotated[
+    dict[str, Any],
+    Meta(
+        description="The detail of a `Disruption Reported` event",
+        examples=[{"type": "flight_delay", "flight": "FL291", "date": "2008-05-20", "minutes": 180}],
+    ),
+]
+
+
+class _Input(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Nothing(_Input, frozen=True, kw_only=True):
+    pass
+
+
+class Approve(_Input, frozen=True, kw_only=True):
+    """Without an option, a vote is for the recommended one."""
+
+    option: Id | None = None
+    comment: Comment | None = None
+    digest: Digest | None = None
+
+
+class Reject(_Input, frozen=True, kw_only=True):
+    reason: Comment
+    digest: Digest | None = None
+
+
+class Withdraw(_Input, frozen=True, kw_only=True):
+    reason: Comment | None = None
+
+
+class Steer(_Input, frozen=True, kw_only=True):
+    """`flight` is a number or an id. A `departure` without an offset is local to the origin."""
+
+    flight: Id
+    action: Literal["lock", "cancel", "retime"]
+    origin: Id | None = None
+    departure: dt.datetime | None = None
+
+
+class Retry(_Input, frozen=True, kw_only=True):
+    phase: Annotated[int, Meta(ge=1, le=3)] | None = None
+    agent: Id | None = None
+
+
+class Replay(_Input, frozen=True, kw_only=True):
+    """`changes` sets values of the report by dotted path. `id` names the new thread."""
+
+    checkpoint: Id = "start"
+    changes: dict[str, Any] = {}
+    id: Id | None = None
+
+
+class ThreadQuery(_Input, frozen=True, kw_only=True):
+    status: Status | None = None
+    limit: Annotated[int, Meta(ge=1, le=200)] = 50
+    cursor: str | None = None
+
+
+class DayQuery(_Input, frozen=True, kw_only=True):
+    date: dt.date
+
+
+class CheckpointQuery(_Input, frozen=True, kw_only=True):
+    id: Id
+
+
+class ExportQuery(_Input, frozen=True, kw_only=True):
+    format: Literal["json", "markdown"] = "json"
+
+
+class Problem(Struct, kw_only=True, omit_defaults=True):
+    """A vote that came too late carries the `verdict` that stands. The gateway's own refusals have no `error`."""
+
+    message: str
+    error: str | None = None
+    verdict: Verdict | None = None
+
+
+class Me(Struct, kw_only=True):
+    """`now` is the server's time, by which a page can correct its own."""
+
+    name: str
+    groups: tuple[str, ...]
+    role: Role | None
+    now: dt.datetime
+
+
+class ThreadRow(Struct, kw_only=True):
+    """Once a thread has reached its gate, `metadata` holds its disruption, options and deadline."""
+
+    thread_id: str
+    status: Status
+    workflow: str | None
+    created_at: dt.datetime
+    updated_at: dt.datetime
+    error: str | None
+    metadata: dict[str, Any]
+
+
+class Threads(Struct, kw_only=True):
+    threads: list[ThreadRow]
+    cursor: str | None
+
+
+class Waiting(Struct, kw_only=True):
+    """A decision is `mine` if the caller may vote on it and has not."""
+
+    thread: ThreadRow
+    due: dt.datetime
+    voters: list[str]
+    mine: bool
+
+
+class Inbox(Struct, kw_only=True):
+    """The most urgent first."""
+
+    waiting: list[Waiting]
+
+
+class ThreadView(Struct, kw_only=True):
+    """What `skymarshal show --json` prints."""
+
+    thread_id: str
+    status: Status
+    error: str | None
+    round: int
+    report: Any
+    disruption: str | None
+    what_if: Origin | None
+    progress: Progress
+    decision: Decision | None
+    request: Request | None
+    approval: Verdict | None
+
+
+class HistoryRow(Struct, kw_only=True):
+    id: str
+    name: str
+    timestamp: dt.datetime
+    phase: int | None
+    agent: str | None
+    status: str | None
+
+
+class History(Struct, kw_only=True):
+    """Oldest first. `gaps` says what has expired or been pruned."""
+
+    checkpoints: list[HistoryRow]
+    gaps: tuple[str, ...]
+
+
+class CheckpointState(Struct, kw_only=True):
+    id: str
+    digest: str
+    metadata: dict[str, Any]
+    state: Any
+
+
+class Days(Struct, kw_only=True):
+    dates: list[dt.date]
+
+
+class DayFlight(Struct, kw_only=True):
+    """`departure` is local to the origin."""
+
+    flight: str
+    date: dt.date
+    origin: str
+    destination: str
+    departure: dt.datetime
+
+
+class DayNames(Struct, kw_only=True):
+    """What a report about this day can name."""
+
+    flights: list[DayFlight]
+    tails: list[str]
+    airports: list[str]
+    crew: list[str]

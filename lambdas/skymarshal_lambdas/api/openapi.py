@@ -1,0 +1,84 @@
+"""The OpenAPI document."""
+
+import inspect
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from skymarshal_lambdas.api.call import Download
+from skymarshal_lambdas.api.messages import Problem
+from skymarshal_lambdas.api.routes import ROUTES, Route
+
+_SCHEMAS = "#/components/schemas/"
+_PROBLEMS = {
+    400: "The request is wrong in itself",
+    401: "No valid token",
+    403: "The caller's groups do not allow this",
+    404: "There is no such thing",
+    409: "The thread's state does not allow this. After a verdict, `verdict` says who decided what",
+    413: "The request or its answer is too large",
+    503: "A service is down; try again",
+}
+_THREAD = {
+    "name": "thread",
+    "in": "path",
+    "required": True,
+    "description": "A thread's id. One with characters other than letters, digits and `_.-` is `~` and its base64url.",
+    "schema": {"type": "string", "minLength": 1},
+}
+
+
+@cache
+def document() -> dict[str, Any]:
+    kinds = [Problem, *(kind for route in ROUTES for kind in (route.takes, route.gives) if kind is not Download)]
+    found, components = msgspec.json.schema_components(kinds, ref_template=_SCHEMAS + "{name}")
+    schemas = dict(zip(map(id, kinds), found, strict=True))
+    paths: dict[str, dict[str, Any]] = {}
+    for route in ROUTES:
+        paths.setdefault(f"/api{route.path}", {})[route.method.lower()] = _operation(route, schemas, components)
+    problems = {str(code): {"description": why, **_json(schemas[id(Problem)])} for code, why in _PROBLEMS.items()}
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "SkyMarshal",
+            "version": "1",
+            "description": "Each route is also at `/iam/<group>/` in place of `/api/`, signed with AWS credentials.",
+        },
+        "servers": [{"url": "."}],
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": components,
+            "responses": problems,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "A Cognito ID token"}},
+        },
+    }
+
+
+def _operation(route: Route, schemas: dict[int, dict[str, Any]], components: dict[str, Any]) -> dict[str, Any]:
+    takes = schemas[id(route.takes)]
+    file: dict[str, Any] = {"content": {"application/json": {}, "text/markdown": {}}}
+    operation: dict[str, Any] = {
+        "operationId": route.answer.__name__,
+        "summary": inspect.getdoc(route.answer),
+        "description": f"Takes the role {route.role}." if route.role else "Open to anyone who has signed in.",
+        "parameters": [_THREAD] if "{thread}" in route.path else [],
+        "responses": {
+            "200": {"description": "Done", **(file if route.gives is Download else _json(schemas[id(route.gives)]))},
+            **{str(code): {"$ref": f"#/components/responses/{code}"} for code in _PROBLEMS},
+        },
+    }
+    if route.method == "POST":
+        return operation | {"requestBody": {"required": True, **_json(takes)}}
+    query = components[takes["$ref"].removeprefix(_SCHEMAS)]
+    for name, schema in query["properties"].items():
+        given = next((each for each in schema.get("anyOf", ()) if each != {"type": "null"}), schema)
+        operation["parameters"].append(
+            {"name": name, "in": "query", "required": name in query["required"], "schema": given}
+        )
+    return operation
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}

@@ -1,0 +1,47 @@
+// Numbers, times and names, as a controller reads them.
+
+export const number = (value) => Math.round(value).toLocaleString("en");
+
+export const money = (amount, currency) => `${currency}\u00a0${number(amount)}`;
+
+export const percent = (share) => `${Math.round(share * 100)}%`;
+
+export const count = (n, noun, nouns = `${noun}s`) => `${number(n)} ${n === 1 ? noun : nouns}`;
+
+export function duration(minutes) {
+  const whole = Math.round(Math.abs(minutes));
+  if (whole < 60) return `${whole}\u00a0min`;
+  if (whole >= 72 * 60) return `${Math.round(whole / (24 * 60))}\u00a0days`;
+  const rest = whole % 60;
+  return `${Math.floor(whole / 60)}\u00a0h${rest ? `\u00a0${String(rest).padStart(2, "0")}` : ""}`;
+}
+
+const formats = new Map();
+
+function formatted(moment, options, locale = "en-GB") {
+  const key = JSON.stringify([options, locale]);
+  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(locale, options));
+  return formats.get(key).format(new Date(moment));
+}
+
+export const timeIn = (moment, timeZone) => formatted(moment, { timeZone, timeStyle: "short" });
+
+/** As a `datetime-local` input holds it. Swedish happens to write dates as ISO 8601 does. */
+export const inputTimeIn = (moment, timeZone) =>
+  formatted(moment, { timeZone, dateStyle: "short", timeStyle: "short" }, "sv").replace(" ", "T");
+
+export const day = (date) => formatted(date, { timeZone: "UTC", dateStyle: "medium" });
+
+export const utc = (moment) => `${day(moment)}, ${timeIn(moment, "UTC")}\u00a0UTC`;
+
+/** `guest_experience` as "Guest experience". */
+export const titled = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+export const names = (list) => new Intl.ListFormat("en-GB").format(list);
+
+/** How much room a limit leaves, or by how much it is broken. */
+export function margin({ margin: value, unit }) {
+  if (value === null || value === undefined) return "";
+  const amount = unit === "min" ? duration(value) : `${number(Math.abs(value))} ${unit ?? ""}`.trim();
+  return `${amount} ${value < 0 ? "over" : "to spare"}`;
+}

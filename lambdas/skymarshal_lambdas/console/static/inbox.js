@@ -1,0 +1,80 @@
+// What waits for me, what waits for others, and every other thread.
+
+import { get, threadLink } from "./api.js";
+import { badge, button, fill, h } from "./dom.js";
+import { day, money, names, utc } from "./format.js";
+import { onChange, poll } from "./poll.js";
+import { STATUSES, countdown, statusBadge } from "./status.js";
+
+const PAGE = "25";
+const REFRESH_MS = 4000;
+
+export function inboxPage({ root, me, signal }) {
+  const [waiting, threads] = [h("div.stack"), h("div")];
+  let status = "";
+  let cursors = []; // of the pages up to the one that is shown
+
+  const turnTo = (newStatus, newCursors) => {
+    [status, cursors] = [newStatus, newCursors];
+    refresh();
+  };
+  const statuses = Object.entries(STATUSES).map(([value, [label]]) => h("option", { value }, label));
+  const onchange = (event) => turnTo(event.target.value, []);
+  const filter = h("select", { "aria-label": "Status", onchange }, h("option", { value: "" }, "Any status"), statuses);
+  const all = h("section.card", h("div.heading", h("h2", "All threads"), filter), threads);
+
+  const drawWaiting = onChange((items) => fill(waiting, waitingLists(items, me)));
+  const drawThreads = onChange((page, depth) => {
+    const newer = depth > 0 && button("Newer", () => turnTo(status, cursors.slice(0, -1)), { "data-key": "newer" });
+    const older = page.cursor && button("Older", () => turnTo(status, [...cursors, page.cursor]), { "data-key": "older" });
+    const rows = page.threads.length ? h("ul.threads", page.threads.map(threadRow)) : h("p.empty", "No threads here.");
+    fill(threads, rows, (newer || older) && h("div.buttons", newer, older));
+  });
+  const refresh = poll(root, signal, async () => {
+    const query = { limit: PAGE, ...(status && { status }), ...(cursors.length && { cursor: cursors.at(-1) }) };
+    const [inbox, page] = await Promise.all([get("inbox"), get("threads", query)]);
+    if (signal.aborted) return REFRESH_MS;
+    const mine = inbox.waiting.filter((item) => item.mine).length;
+    document.title = `${mine ? `(${mine}) ` : ""}Inbox · SkyMarshal`;
+    drawWaiting(inbox.waiting);
+    drawThreads(page, cursors.length);
+    if (!all.isConnected) fill(root, waiting, all);
+    return REFRESH_MS;
+  });
+}
+
+function waitingLists(items, me) {
+  const first = me.decides ? items.filter((item) => item.mine) : items;
+  const others = items.filter((item) => !first.includes(item));
+  const report = me.operates && h("a", { href: "#/report" }, "Report a disruption");
+  return [
+    h("h1", me.decides ? "Waiting for you" : "Waiting for a decision", first.length > 0 && badge(first.length, "warn")),
+    first.length ? first.map(waitingCard) : h("div.card.empty", h("p", "Nothing is waiting."), report),
+    others.length > 0 && [h("h2", "Waiting for someone else"), others.map(waitingCard)],
+  ];
+}
+
+function waitingCard({ thread, due, voters }) {
+  const { disruption, date, options, approval, replay_of: origin, planned_again_because: again } = thread.metadata;
+  const best = options.find((option) => option.id === approval.recommended);
+  return h(
+    "a.card.waiting",
+    { href: threadLink(thread.thread_id), "data-key": thread.thread_id },
+    h("div.due", countdown(due)),
+    h(
+      "div",
+      h("h3", origin && badge("What-if", "info"), disruption),
+      best ? h("p", `Recommended: ${best.title}`) : h("p.worse", "No option can be approved."),
+      again && h("p", `Planned again: ${again}`),
+      h("p.muted", `${day(date)} · ${thread.thread_id}`, voters.length > 0 && ` · ${names(voters)} voted`),
+    ),
+    best && h("div.price", h("strong", money(best.cost, best.currency)), best.saving > 0 && h("span.better", `saves ${money(best.saving, best.currency)}`)),
+  );
+}
+
+function threadRow({ thread_id: id, status, metadata, error, created_at: created }) {
+  const title = h("span", metadata.replay_of && badge("What-if", "info"), metadata.disruption ?? `Thread ${id}`);
+  const about = h("span.about", title, error && h("small.worse", error));
+  const link = h("a", { href: threadLink(id), "data-key": id }, statusBadge(status), about, h("time.muted", utc(created)));
+  return h("li", link);
+}

@@ -1,0 +1,100 @@
+// One thread: its heading and its state, above either the decision or the run.
+
+import { get, post, threadLink, threadPath } from "./api.js";
+import { decisionTab } from "./decision/tab.js";
+import { ask } from "./dialog.js";
+import { badge, button, field, fill, h, notice } from "./dom.js";
+import { day, names, utc } from "./format.js";
+import { onChange, poll } from "./poll.js";
+import { runTab } from "./run/tab.js";
+import { countdown, statusBadge } from "./status.js";
+
+const REFRESH_MS = { active: 700, awaiting_approval: 4000 };
+const CLOSED_REFRESH_MS = 30_000;
+
+/** Without a `tab`, the page shows the run until there is a decision to look at. */
+export function threadPage({ root, me, signal }, id, tab) {
+  const path = threadPath(id);
+  const act = (verb, body) => post(`${path}/${verb}`, body).finally(() => refresh());
+  const thread = { id, path, me, act };
+  const tabs = { decision: decisionTab(thread), run: runTab(thread) };
+  const head = h("div.stack");
+  const drawHead = onChange((view, shown) => fill(head, heading(view, shown, thread), notices(view, thread)));
+
+  const refresh = poll(root, signal, async () => {
+    const view = await get(path);
+    const decided = view.decision && (view.status !== "active" || view.approval?.verdict === "approved");
+    const shown = decided && tab !== "run" ? "decision" : "run";
+    await tabs[shown].update(view);
+    if (signal.aborted) return 0;
+    document.title = `${view.disruption ?? id} · SkyMarshal`;
+    drawHead({ ...view, progress: null, decided }, shown);
+    if (!tabs[shown].element.isConnected) {
+      fill(root, head, tabs[shown].element);
+      scrollTo(0, 0);
+    }
+    return REFRESH_MS[view.status] ?? CLOSED_REFRESH_MS;
+  });
+}
+
+function heading(view, shown, thread) {
+  const { request, status } = view;
+  const link = (name, label, to) => h("a", { href: threadLink(thread.id, to), "aria-current": name === shown && "page" }, label);
+  const withdrawable = thread.me.operates && !["completed", "withdrawn"].includes(status);
+  const due = status === "awaiting_approval" && Math.min(...[request.decide_by, request.deadline].filter(Boolean).map(Date.parse));
+  return h(
+    "header.thread",
+    h(
+      "div",
+      h("h1", view.disruption ?? view.report?.prompt ?? "Disruption report"),
+      h(
+        "div.facts",
+        h("nav.tabs", { "aria-label": "Thread" }, view.decided && link("decision", "Decision"), link("run", "Run", "run")),
+        h("span", { role: "status" }, statusBadge(status)),
+        view.what_if && badge("What-if", "info"),
+        h("span.muted", view.decision && `${day(view.decision.date)} · `, thread.id),
+        withdrawable && button("Withdraw…", () => withdraw(thread), { class: "link", "data-key": "withdraw" }),
+      ),
+    ),
+    due && h("div.due", h("small", "Time to decide"), countdown(due)),
+  );
+}
+
+function notices(view, thread) {
+  const again = view.status === "active" || view.status === "awaiting_approval" ? view.planned_again.at(-1) : null;
+  const resume = () => ask({ title: "Resume this thread?", fields: h("p", "Finished work is not done again."), submit: "Resume", act: () => thread.act("resume") });
+  return [
+    view.error ? notice("bad", h("p", h("strong", "This thread failed. "), view.error), thread.me.operates && button("Resume…", resume)) : outcome(view),
+    view.what_if && whatIf(view.what_if),
+    again && notice("info", h("p", h("strong", "Planned again. "), again.reason, again.by && ` (${again.by})`)),
+    view.reading && view.report.prompt && h("p.muted", `Read from: “${view.report.prompt}”`),
+  ];
+}
+
+function outcome({ approval, applied, status, reason }) {
+  if (status === "withdrawn") return notice("plain", h("p", h("strong", "Withdrawn. "), reason));
+  if (!approval || approval.verdict === "withdrawn") return null;
+  const when = utc(approval.decided_at);
+  if (approval.verdict === "expired") return notice("bad", h("p", h("strong", "Nobody decided in time. "), `The request expired on ${when}, and no flight was changed.`));
+  const who = approval.via === "auto" ? "the automatic rule" : names(approval.approvers);
+  const comment = approval.via !== "auto" && approval.comment && ` “${approval.comment}”`;
+  if (approval.verdict === "rejected") return notice("plain", h("p", h("strong", `Rejected by ${who}`), ` on ${when}. No flight was changed.`, comment));
+  const effect = applied ? `The plan has been ${applied.applied ? "applied and " : ""}announced.` : "Checking it against the day as it now stands…";
+  return notice("good", h("p", h("strong", `Option ${approval.option} approved by ${who}`), ` on ${when}. ${effect}`, comment));
+}
+
+function whatIf({ thread_id: origin, changes }) {
+  const changed = Object.entries(changes).map(([name, value]) => `${name} = ${value}`);
+  const link = h("a", { href: threadLink(origin) }, origin);
+  return notice("info", h("p", "A what-if from ", link, changed.length > 0 && `, with ${names(changed)}`, ". It changes nothing unless it is approved."));
+}
+
+function withdraw(thread) {
+  ask({
+    title: "Withdraw this report?",
+    fields: [h("p", "For a false alarm. The disruption is cleared from the day."), field("Reason (optional)", h("input", { name: "reason", maxlength: 4000 }))],
+    submit: "Withdraw",
+    tone: "danger",
+    act: ({ reason }) => thread.act("withdraw", { reason: reason || null }),
+  });
+}
