@@ -77,13 +77,8 @@ def replay(
     """Ask what if, in a new thread. It pages nobody, and changes nothing unless a person approves it."""
     changes = dict(map(_setting, settings or ()))
     session, fork_id = Session(), uuid.uuid4().hex[:12] if new_id is None else new_id
-
-    def fork() -> object:
-        if session.api:
-            return session.api.replay(thread_id, checkpoint, changes, fork_id)
-        return session.desk.runner.replay(thread_id, checkpoint, changes, new_thread_id=fork_id)
-
-    conclude(session.follow(fork_id, fork, wait=wait), as_json)
+    door = session.api or session.desk
+    conclude(session.follow(fork_id, lambda: door.replay(thread_id, checkpoint, changes, fork_id), wait=wait), as_json)
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -46,7 +46,7 @@ def print_thread(view: View, option_id: str | None = None, *, hints: bool = True
 
 def _print_background(view: View) -> None:
     if origin := view["what_if"]:
-        changes = "".join(f", {name}={value}" for name, value in origin["changes"].items())
+        changes = "".join(f", {name}={value}" for name, value in origin["changes"].items() if name != "disruptions")
         say(f"A what-if of {origin['thread_id']} from {origin['checkpoint_id']}{changes}")
     if view["reading"]:
         say(f"Read as: {view['reading']}")

@@ -31,6 +31,7 @@ from skymarshal.disruption.outbox import AwsOutbox
 from skymarshal.disruption.services import Services
 from skymarshal.disruption.snapshot import snapshot_of
 from skymarshal.disruption.views import result_of
+from skymarshal.disruption.what_if import checked_changes
 from skymarshal.errors import BadInput, NotFound, Refused, Unavailable
 from skymarshal.workflow import InProcess, Run, Runner, StepFunctions, ThreadClash
 
@@ -38,7 +39,7 @@ _START_WAIT_SECONDS = 90
 
 
 class Desk:
-    """The operations desk. What any workflow can do (approve, reject, resume, retry, replay, diff) is on `runner`."""
+    """The operations desk. What any workflow can do (approve, reject, resume, retry, diff) is on `runner`."""
 
     def __init__(self, services: Services, *, background: bool = False) -> None:
         self.services = services
@@ -73,7 +74,8 @@ class Desk:
         thread_id, content = _thread_id(detail, event_id), None
         try:
             try:
-                content, report = _content(detail), parse_report(detail)
+                content = _content(detail)
+                report = parse_report(detail)
                 if report.supersedes:  # otherwise intake checks it, and its thread can be resumed once the data is in
                     self._check(report)
             except BadInput as problem:
@@ -122,6 +124,15 @@ class Desk:
         done = {"lock": "locked", "cancel": "cancelled", "retime": "retimed"}[action]
         reason = f"The controller {done} {leg.number} {leg.origin}-{leg.destination}"
         return self.runner.go_back(thread_id, "intake", reason, {"directives": [order]}, by=by)
+
+    def replay(
+        self, thread_id: str, checkpoint: str, changes: Mapping[str, Any], new_thread_id: str | None = None
+    ) -> Run:
+        """Ask what if, in a new thread. A change that does not fit the report or its day raises BadInput."""
+        run = self.runner.get(thread_id)
+        if changes and result_of(run, "intake", "intake"):
+            changes = checked_changes(run.input, snapshot_of(run.results), changes)
+        return self.runner.replay(thread_id, checkpoint, changes, new_thread_id=new_thread_id)
 
     def ask(self, question: str) -> Answer:
         """Put a question to the knowledge base, or to the bundled summaries, and to past decisions."""

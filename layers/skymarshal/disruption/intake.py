@@ -48,7 +48,7 @@ def intake(services: Services, ctx: Context) -> Snapshot:
     original = msgspec.convert(ctx.original, Snapshot | None)
     report_id, received_at = (original.report, original.received_at) if original else (ctx.thread_id, ctx.started_at)
     inherited = original if ctx.round == 1 else None  # a what-if sees what its origin saw, until it is planned again
-    days = _OneDay(inherited.brief.situation.day) if inherited else services.days
+    days = OneDay(inherited.brief.situation.day) if inherited else services.days
     day, facts, reading = understand(report, days, received_at, model)
     if not ctx.what_if:
         record_facts(services.days, day.date, report_id, facts, report.supersedes)
@@ -112,7 +112,7 @@ def _directives(notes: Sequence[Note]) -> tuple[Directive, ...]:
     return tuple({order["flight"]: msgspec.convert(order, Directive) for order in orders}.values())
 
 
-class _OneDay:
+class OneDay:
     """A source that holds only the day which a what-if inherits."""
 
     def __init__(self, day: Day) -> None:

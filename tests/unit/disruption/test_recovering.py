@@ -58,7 +58,7 @@ def test_a_planner_that_stays_down_still_reaches_a_person(desk, monkeypatch):
 def test_a_what_if_pages_nobody_and_touches_nothing(desk, heard):
     desk.report(delay("SM110", 30), "t")
     day, history = desk.services.days.day(DATE), desk.services.saver.list_checkpoints("t")
-    run = desk.runner.replay("t", "phase2_start", {"minutes": 300}, new_thread_id="longer")
+    run = desk.replay("t", "phase2_start", {"minutes": 300}, "longer")
     assert (run.status, run.origin.thread_id) == ("awaiting_approval", "t")
     assert decision(run)["baseline"]["changes"][0]["departure"][11:16] == "15:00"
     assert (desk.services.days.day(DATE), desk.services.saver.list_checkpoints("t")) == (day, history)
@@ -66,15 +66,31 @@ def test_a_what_if_pages_nobody_and_touches_nothing(desk, heard):
     assert ("input.minutes", 30, 300) in [(each.path, each.a, each.b) for each in desk.runner.diff("t", "longer")]
 
 
+@pytest.mark.parametrize("report", [{"prompt": "SM110 delayed 30 min"}, {"disruptions": [delay("SM110", 30)]}])
+def test_a_what_if_reaches_the_disruption_however_it_was_reported(desk, report):
+    desk.report(report, "t")
+    run = desk.replay("t", "start", {"minutes": 90})
+    assert decision(run)["baseline"]["changes"][0]["departure"][11:16] == "11:30"
+    with pytest.raises(BadInput, match="no such field"):
+        desk.replay("t", "start", {"tail": "B1"})
+
+
+def test_a_what_if_on_several_disruptions_must_say_which(desk):
+    desk.report({"disruptions": [delay("SM110", 30), delay("SM120", 30)]}, "t")
+    with pytest.raises(BadInput, match=r"disruptions\.0\.minutes"):
+        desk.replay("t", "start", {"minutes": 90})
+    assert "1 h 30" in decision(desk.replay("t", "start", {"disruptions.1.minutes": 90}))["disruption"]
+
+
 def test_a_replay_with_no_change_gives_the_same_decision_on_the_day_as_it_was(desk):
     original = desk.report(outage("A1"), "t")
     desk.report(outage("SPARE1"))
-    assert decision(desk.runner.replay("t")) == decision(original)
+    assert decision(desk.replay("t", "start", {})) == decision(original)
 
 
 def test_an_approved_what_if_takes_the_place_of_its_origin(desk):
     desk.report(delay("SM110", 30), "t")
-    desk.runner.replay("t", changes={"minutes": 50}, new_thread_id="longer")
+    desk.replay("t", "start", {"minutes": 50}, "longer")
     assert desk.runner.approve("longer", approver="duty-manager").status == "completed"
     [[fact]] = desk.services.days.day(DATE).facts.values()
     assert (fact.minutes, flown(desk)["SM110"]) == (50, ("A1", "10:50"))

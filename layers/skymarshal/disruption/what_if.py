@@ -1,0 +1,45 @@
+"""Changes to a report, checked before a thread is made for them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from skymarshal.airline.reports import parse_report, to_detail
+from skymarshal.disruption.intake import OneDay, understand
+from skymarshal.disruption.snapshot import Snapshot
+from skymarshal.errors import BadInput
+from skymarshal.workflow.replay import with_changes
+
+_OF_THE_WHOLE_REPORT = ("prompt", "reported_at", "disruptions")
+
+
+def checked_changes(report: dict[str, Any], snapshot: Snapshot, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes as the runner takes them. `minutes=300` works however the one disruption was reported."""
+    changes = dict(changes) if "type" in map(str.lower, report) else _addressed(report, snapshot, changes)
+    changed = with_changes(report, changes)
+    asked = parse_report(changed)
+    for path in changes.keys() - {"disruptions"}:
+        without = with_changes(report, {other: value for other, value in changes.items() if other != path})
+        if without != changed and _reads_as(without, asked):
+            raise BadInput(f"Setting {path!r} would change nothing: this kind of report has no such field")
+    if asked.disruptions:  # a new text may need the model, which only intake asks
+        understand(asked, OneDay(snapshot.brief.situation.day), snapshot.received_at)
+    return changes
+
+
+def _addressed(report: dict[str, Any], snapshot: Snapshot, changes: Mapping[str, Any]) -> dict[str, Any]:
+    situation = snapshot.brief.situation
+    paths = {path: path if path.split(".")[0] in _OF_THE_WHOLE_REPORT else f"disruptions.0.{path}" for path in changes}
+    if len(situation.facts) > 1 and (bare := next((path for path in paths if paths[path] != path), None)):
+        raise BadInput(f"The report has {len(situation.facts)} disruptions: say which, as in disruptions.0.{bare}")
+    addressed = {paths[path]: value for path, value in changes.items()}
+    if "disruptions" in report or not any(path.startswith("disruptions.") for path in addressed):
+        return addressed
+    as_read = [to_detail([fact], situation.day) for fact in situation.facts]
+    return {"disruptions": as_read} | addressed
+
+
+def _reads_as(detail: dict[str, Any], report: object) -> bool:
+    with suppress(BadInput):
+        return parse_report(detail) == report
+    return False
