@@ -4,11 +4,12 @@ import heapq
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from itertools import chain, islice
+from itertools import islice
 
 from msgspec import Struct
 
 from skymarshal.checkpoint.errors import CorruptCheckpoint
+from skymarshal.checkpoint.graphs import steps
 from skymarshal.checkpoint.model import Page, check_page_size
 from skymarshal.checkpoint.records import Entry, partition_of, position
 from skymarshal.checkpoint.seals import is_seal, label
@@ -39,13 +40,12 @@ def page(store: Store, thread_id: str, wanted: Filter, limit: int, cursor: str |
     check_page_size(limit)
     if cursor is not None and not re.fullmatch("[0-9a-f]{22}", cursor):
         raise BadInput("That cursor did not come from a page of checkpoints.")
-    ordinary, protected = (_after(store, partition_of(thread_id, each), cursor, limit + 1) for each in (False, True))
-    first = next(ordinary, None)
-    if first is None and latest(store, thread_id, False) is None:  # a thread that is all outside the time index
+    if _holds_a_graph(store, thread_id):  # whose records stay out of the time index
         everything = store.records.everything(thread_id)
         merged: Iterable[Entry] = (entry for entry in everything if position(entry) > (cursor or ""))
     else:
-        merged = heapq.merge(chain([first] if first else [], ordinary), protected, key=position)
+        partitions = (_after(store, partition_of(thread_id, each), cursor, limit + 1) for each in (False, True))
+        merged = heapq.merge(*partitions, key=position)
     entries = list(islice(filter(wanted.keeps, merged), limit + 1))
     return Page(entries[:limit], position(entries[-2]) if len(entries) > limit else None)
 
@@ -63,7 +63,7 @@ def gaps(store: Store, thread_id: str, entries: Sequence[Entry]) -> tuple[str, .
     except CorruptCheckpoint as error:
         stored, found = None, [str(error)]
     if stored and stored.thread.pruned:
-        found.append("Earlier checkpoints were pruned by the thread's retention policy.")
+        found.append("Earlier checkpoints were pruned.")
     if stored and stored.thread.created_at + _lifetime(store, entries) <= store.threads.now():
         found.append("The thread is older than its time to live, so its earliest checkpoints may have expired.")
     held = {entry.digest for entry in entries} | {entry.id for entry in entries if entry.damage}
@@ -72,6 +72,10 @@ def gaps(store: Store, thread_id: str, entries: Sequence[Entry]) -> tuple[str, .
         more = f" and {len(lost) - 5} more" if len(lost) > 5 else ""
         found.append(f"Checkpoints that later ones were made from are gone: {', '.join(map(repr, lost[:5]))}{more}.")
     return tuple(found)
+
+
+def _holds_a_graph(store: Store, thread_id: str) -> bool:
+    return any(map(steps.is_graph_record, store.records.in_range(thread_id, steps.PREFIX, page_size=1)))
 
 
 def _lifetime(store: Store, entries: Sequence[Entry]) -> timedelta:

@@ -5,7 +5,8 @@ import io
 import logging
 import secrets
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import IO, Any
 
 import msgspec
@@ -16,7 +17,7 @@ from skymarshal.checkpoint import compression, layout, values
 from skymarshal.checkpoint.backends.base import Backend, Row
 from skymarshal.checkpoint.errors import CorruptCheckpoint, Misconfigured, StoreUnavailable, UnstorableValue
 from skymarshal.checkpoint.framing import FORMAT_VERSION, frame, unframe
-from skymarshal.checkpoint.model import Checkpoint, CheckpointHeader, Parent, from_micros
+from skymarshal.checkpoint.model import MAX_ID_LENGTH, Checkpoint, CheckpointHeader, Parent, check_id, from_micros
 from skymarshal.errors import SkyMarshalError
 
 log = logging.getLogger(__name__)
@@ -165,14 +166,6 @@ class Records:
             self._discard(payload)
         return self._entry(existing)
 
-    def extend(self, entry: Entry, expires: int) -> None:
-        """Move an entry's expiry later. S3 counts an object's age from its upload, so a payload is sent again."""
-        stored = stored_form(entry)
-        row = stored.row
-        if row.body is None or stored.head is None or stored.head.payload:
-            row, _ = self._stage(replace(draft_of(entry), expires=expires))
-        self._backend.overwrite(replace(row, expires=expires))
-
     def delete(self, entries: Iterable[Entry]) -> None:
         """Pointers go first, and only payloads that they named: a write under way keeps its upload."""
         stored = [stored_form(entry) for entry in entries]
@@ -185,6 +178,29 @@ class Records:
     def live(self, rows: Iterable[Row | None]) -> Iterable[Entry]:
         now = self._clock()
         return (self._entry(row) for row in rows if row and row.expires > now)
+
+    def in_range(
+        self,
+        thread_id: str,
+        prefix: str = "",
+        *,
+        first: str | None = None,
+        last: str | None = None,
+        reverse: bool = False,
+        limit: int | None = None,
+        page_size: int | None = None,
+        protected: bool = False,
+    ) -> Iterator[Entry]:
+        """Records in the order of their ids: those with `prefix`, from `first` to `last` inclusive. Read lazily."""
+        check_id("thread id", thread_id)
+        end = prefix.ljust(MAX_ID_LENGTH, "\U0010ffff")
+        low, high = max(prefix, first or "\0"), end if last is None else min(end, last)
+        if low > high:
+            return iter(())
+        span = (low, high) if prefix or first or last else None
+        partition = partition_of(thread_id, protected)
+        rows = self._backend.by_key(partition, span, reverse=reverse, page_size=page_size or limit)
+        return islice(self.live(rows), limit)
 
     def everything(self, thread_id: str, *, bodies: bool = False, expired: bool = False) -> list[Entry]:
         """Both partitions of a thread, oldest first."""

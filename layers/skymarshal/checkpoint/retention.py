@@ -1,5 +1,6 @@
 """Which checkpoints a retention policy drops, and dropping them without breaking a seal."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ def policy_of(thread: Thread, given: Retention | None = None) -> Retention | Non
 
 
 def surplus(store: Store, thread: Thread, given: Retention | None = None) -> list[Entry]:
-    """What the policy drops, oldest first. Records outside the time index may lean on each other, and are left."""
+    """What the policy drops, oldest first. A graph's records lean on each other, and are pruned by `graphs.removal`."""
     policy = policy_of(thread, given)
     if policy is None:
         return []
@@ -39,14 +40,18 @@ def surplus(store: Store, thread: Thread, given: Retention | None = None) -> lis
 
 
 def prune_thread(store: Store, thread: Thread, given: Retention | None = None) -> list[Entry]:
-    """Apply the policy. The loss is put on record before anything is deleted."""
+    """Apply the policy, and return what it dropped."""
     entries = surplus(store, thread, given)
-    stored = store.threads.get(thread.thread_id) if entries else None
-    if stored is None:
-        return []
-    if stored.thread.seal:
-        seals.seal_thread(store, stored.thread, entries, list_records=False)
-    if not stored.thread.pruned:
-        store.threads.change(stored, lambda thread: replace(thread, pruned=True), renew=False)
-    store.records.delete(entries)
+    if entries:
+        note_pruning(store, thread.thread_id, entries)
+        store.records.delete(entries)
     return entries
+
+
+def note_pruning(store: Store, thread_id: str, entries: Collection[Entry]) -> None:
+    """Put a loss on record before it happens, so that the history says so and the seal still checks the rest."""
+    if stored := store.threads.get(thread_id):
+        if stored.thread.seal:
+            seals.seal_thread(store, stored.thread, entries, list_records=False)
+        if not stored.thread.pruned:
+            store.threads.change(stored, lambda thread: replace(thread, pruned=True), renew=False)

@@ -1,24 +1,19 @@
 """The checkpoint store, as its users call it."""
 
 import logging
-import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from datetime import datetime
-from itertools import islice
 from typing import Any, Self
-
-from msgspec.structs import replace
 
 from skymarshal.checkpoint import config, connect, history, layout, retention, seals, values
 from skymarshal.checkpoint.backends.base import Backend, Row
 from skymarshal.checkpoint.buffer import Buffer
 from skymarshal.checkpoint.errors import CorruptCheckpoint, StoreUnavailable
 from skymarshal.checkpoint.framing import frame, unframe
+from skymarshal.checkpoint.graphs import readable
 from skymarshal.checkpoint.model import (
-    MAX_ID_LENGTH,
     Checkpoint,
     CheckpointHeader,
     History,
@@ -26,7 +21,6 @@ from skymarshal.checkpoint.model import (
     Retention,
     Thread,
     check_id,
-    to_micros,
 )
 from skymarshal.checkpoint.records import Entry, partition_of, position
 from skymarshal.checkpoint.signing import LocalSigner, Signer
@@ -91,24 +85,16 @@ class CheckpointSaver:
         protected: bool = False,
         sync: bool = True,
         buffer: bool = False,
-        indexed: bool = True,
-        compress: bool = True,
-        expires_at: datetime | None = None,
     ) -> Checkpoint:
         """Store `state`, whole and for good. The same state again is a no-op; another raises CheckpointConflict.
 
         protected: keep it with the approval records, which tasks cannot write.
         sync: if False, SQLite may leave the flush to disk to the next save. It survives a killed process even so.
         buffer: if the store is down, keep it in memory until `flush`, and return it with `durable` False.
-        indexed: if False, leave it out of the time index, for ids that sort by time themselves.
-        compress: False for bytes that are compressed or encrypted already.
         """
         draft = self.store.draft(thread_id, checkpoint_id, state, metadata, name, tuple(parents), protected)
         if protected and (buffer or seals.is_seal_id(checkpoint_id)):
             raise BadInput("An approval record cannot be buffered, nor have a seal's id (seal-1, seal-2 and so on).")
-        if expires_at or not (indexed and compress):
-            expires = _seconds(expires_at) if expires_at else draft.expires
-            draft = replace(draft, indexed=indexed, compress=compress, expires=expires)
         if buffer and self._buffer.holds(thread_id):  # the store was down a moment ago, and order matters
             return self._buffer.add(draft, state)
         try:
@@ -137,7 +123,7 @@ class CheckpointSaver:
         else:
             row = self.store.backend.get(partition_of(thread_id, protected), checkpoint_id)
             entry = next(iter(self.store.records.live([row])), None)
-        return entry.open() if entry else None
+        return readable.load(self.store, entry) if entry else None
 
     def list_checkpoints(
         self, thread_id: str, *, phase: Label = None, agent: Label = None, status: Label = None
@@ -150,7 +136,7 @@ class CheckpointSaver:
     ) -> History[Checkpoint]:
         """As `list_checkpoints`, with the states."""
         entries = self._history(thread_id, history.Filter.of(phase, agent, status), bodies=True)
-        checkpoints = History(entry.open() for entry in entries)
+        checkpoints = History(map(readable.Readable(entries, self.store).open, entries))
         checkpoints.gaps = entries.gaps
         return checkpoints
 
@@ -170,42 +156,10 @@ class CheckpointSaver:
 
     def read_thread(self, thread_id: str, *, protected: bool = False) -> dict[str, Entry]:
         """The thread's checkpoints, or its approval records, by id and oldest first, from one consistent query."""
-        entries = sorted(self.read_range(thread_id, protected=protected), key=position)
+        entries = sorted(self.store.records.in_range(thread_id, protected=protected), key=position)
         if entries:
             self.store.threads.assume_registered(thread_id)
         return {entry.id: entry for entry in entries}
-
-    def read_range(
-        self,
-        thread_id: str,
-        prefix: str = "",
-        *,
-        first: str | None = None,
-        last: str | None = None,
-        reverse: bool = False,
-        limit: int | None = None,
-        page_size: int | None = None,
-        protected: bool = False,
-    ) -> Iterator[Entry]:
-        """Records in the order of their ids: those with `prefix`, from `first` to `last` inclusive. Read lazily."""
-        check_id("thread id", thread_id)
-        end = prefix.ljust(MAX_ID_LENGTH, "\U0010ffff")
-        low, high = max(prefix, first or "\0"), end if last is None else min(end, last)
-        if low > high:
-            return iter(())
-        span = (low, high) if prefix or first or last else None
-        partition = partition_of(thread_id, protected)
-        rows = self.store.backend.by_key(partition, span, reverse=reverse, page_size=page_size or limit)
-        return islice(self.store.records.live(rows), limit)
-
-    def extend_expiry(self, entry: Entry, expires_at: datetime) -> None:
-        """Keep a record until `expires_at`, if that is later than it has now. Its digest does not change."""
-        if expires_at > entry.expires_at:
-            self.store.records.extend(entry, _seconds(expires_at))
-
-    def delete_checkpoints(self, entries: Iterable[Entry]) -> None:
-        """Remove records with their payloads. Removing a sealed one makes `verify` fail, as it should."""
-        self.store.records.delete(entries)
 
     def put_secret(self, thread_id: str, key: str, value: str) -> None:
         """Keep a task token or the like, replacing the last. It stays out of history, exports and copies."""
@@ -280,7 +234,3 @@ def _secrets_of(thread_id: str, key: str) -> str:
     check_id("thread id", thread_id)
     check_id("secret's key", key)
     return layout.SECRETS + thread_id
-
-
-def _seconds(moment: datetime) -> int:
-    return math.ceil(to_micros(moment) / 10**6)

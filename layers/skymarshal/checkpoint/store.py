@@ -6,13 +6,13 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from skymarshal.checkpoint import values
+from skymarshal.checkpoint import layout, values
 from skymarshal.checkpoint.backends.base import Backend
 from skymarshal.checkpoint.errors import CheckpointConflict
 from skymarshal.checkpoint.model import Checkpoint, CheckpointHeader, Retention, check_id, to_micros
 from skymarshal.checkpoint.records import DAY, Content, Draft, Records, parent_links
 from skymarshal.checkpoint.signing import Signer
-from skymarshal.checkpoint.thread_rows import ThreadRows
+from skymarshal.checkpoint.thread_rows import KEY, ThreadRows
 from skymarshal.errors import BadInput
 
 
@@ -72,6 +72,16 @@ class Store:
         if not values.same(stored.state, state):
             raise CheckpointConflict(stored)
         return stored
+
+    def delete_thread(self, thread_id: str) -> bool:
+        check_id("thread id", thread_id)
+        entries = self.records.everything(thread_id, expired=True)
+        secrets = [row.key for row in self.backend.by_key(layout.SECRETS + thread_id, bodies=False)]
+        listed = self.backend.get(layout.THREADS + thread_id, KEY) is not None
+        self.backend.delete(layout.SECRETS + thread_id, secrets)
+        self.records.delete(reversed(entries))  # newest first, so that no patch is left without its base
+        self.threads.delete(thread_id)  # last, so that a delete that was cut short can be found and repeated
+        return bool(entries or secrets or listed)
 
     def next_micros(self, parents: Sequence[CheckpointHeader]) -> int:
         """Later than this writer's last checkpoint and than every parent, whatever the clock does."""

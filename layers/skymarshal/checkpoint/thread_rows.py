@@ -121,6 +121,10 @@ class ThreadRows:
 
     def delete(self, thread_id: str) -> None:
         self._backend.delete(layout.THREADS + thread_id, [KEY])
+        self.forget(thread_id)
+
+    def forget(self, thread_id: str) -> None:
+        """Make the next save look at the thread's record again, as someone else may have deleted it."""
         self._seen.pop(thread_id, None)
 
     def newest_first(self, status: Status | None, span: tuple[str, str], page_size: int) -> Iterator[Thread]:

@@ -10,11 +10,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from skymarshal.checkpoint import layout, retention, seals, values
+from skymarshal.checkpoint import retention, seals, values
 from skymarshal.checkpoint.errors import IllegalTransition, StaleThread, ThreadExists
 from skymarshal.checkpoint.model import STATUSES, Page, Retention, Status, Thread, check_id, check_page_size
 from skymarshal.checkpoint.saver import CheckpointSaver
-from skymarshal.checkpoint.thread_rows import KEY, StoredThread, creation_key
+from skymarshal.checkpoint.thread_rows import StoredThread, creation_key
 from skymarshal.errors import BadInput
 
 MAX_ERROR_LENGTH = 8000
@@ -94,15 +94,7 @@ class ThreadManager:
 
     def delete(self, thread_id: str) -> bool:
         """Remove a thread with its checkpoints, payloads, approvals and secrets. False if there was nothing."""
-        check_id("thread id", thread_id)
-        store, backend = self._store, self._store.backend
-        entries = store.records.everything(thread_id, expired=True)
-        secrets = [row.key for row in backend.by_key(layout.SECRETS + thread_id, bodies=False)]
-        listed = backend.get(layout.THREADS + thread_id, KEY) is not None
-        backend.delete(layout.SECRETS + thread_id, secrets)
-        store.records.delete(entries)
-        store.threads.delete(thread_id)  # last, so that a delete that was cut short can be found and repeated
-        return bool(entries or secrets or listed)
+        return self._store.delete_thread(thread_id)
 
     def walk(self, status: Status | None = None) -> Iterator[Thread]:
         """Every thread, or every one with `status`, newest first, fetched as they are needed."""

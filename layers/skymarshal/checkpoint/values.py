@@ -66,7 +66,7 @@ def same(one: Any, other: Any) -> bool:
 
 
 def _pack_sparingly(tree: Any, out: bytearray) -> bytearray:
-    """The bytes that `pack` gives. That leaves a UTF-8 copy inside each non-ASCII text, for as long as the text lives."""
+    """The bytes that `pack` gives. That leaves a lasting UTF-8 copy inside each non-ASCII text."""
     if type(tree) is dict:
         out += _length(len(tree), 0x80, 16, 0xDE)
         for pair in tree.items():

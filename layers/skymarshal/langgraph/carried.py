@@ -39,19 +39,28 @@ class Carried:
         self._space, self._reader, self._codec, self._cipher = space, reader, codec, cipher
 
     def delta_parts(
-        self, checkpoint: Checkpoint, metadata: CheckpointMetadata, parent: Image | None, before: ChannelVersions
+        self,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        parent: Image | None,
+        before: ChannelVersions,
+        orphan: bool,
     ) -> Parts:
-        """The histories that a new checkpoint carries. `before` are its parent's versions."""
+        """The histories that a new checkpoint carries. `before` are its parent's versions; an `orphan`'s is gone."""
         values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
         inherited = parent.parts if parent else {}
         names = {*(metadata.get("counters_since_delta_snapshot") or ()), *contents.channels(inherited, HISTORY)}
         names |= {name for name, value in values.items() if isinstance(value, _SNAPSHOT)}
         parts = {HISTORY + name: b"" for name in sorted(names)}  # an empty one still marks the channel's kind
         replayed = sorted(name for name in names if name in versions and name not in values)
+        if orphan and replayed:
+            raise self._history_gone(replayed[0])
         if parent is None or not replayed:
             return parts
         written = [name for name in replayed if versions[name] != before.get(name)]
         tasks = self._reader.tasks(self._space, parent.step.checkpoint_id) if written else []
+        if tasks is None:
+            raise self._history_gone(written[0])
         batches = contents.pending(tasks, self._cipher)
         for name in replayed:
             past = self._up_to(parent, name) if name in before else _Past(None, [])
@@ -89,6 +98,12 @@ class Carried:
             for number, (message_id, value) in enumerate(self._entries(image, ref), 1)
         ]
         return types._Transcript(ref.transcript_id, entries, False)
+
+    def _history_gone(self, channel: str) -> NotFound:
+        return NotFound(
+            f"The checkpoint that this run of thread {self._space.thread_id!r} continues was deleted, "
+            f"and with it the history of the delta channel {channel!r}."
+        )
 
     def _entries(self, likely: Image | None, ref: Any) -> list[Item]:
         if not ref.head:

@@ -25,7 +25,7 @@ from skymarshal.checkpoint.graphs.reading import Reader
 from skymarshal.checkpoint.graphs.steps import Space
 from skymarshal.checkpoint.graphs.tips import Tips
 from skymarshal.checkpoint.graphs.writing import Writer
-from skymarshal.errors import BadInput, NotFound
+from skymarshal.errors import BadInput
 from skymarshal.langgraph import importing, labels
 from skymarshal.langgraph.asynchronous import ThreadedSaver
 from skymarshal.langgraph.carried import Carried
@@ -43,9 +43,10 @@ class LangGraphSaver(ThreadedSaver):
         if not isinstance(saver, CheckpointSaver):
             raise BadInput(f"LangGraphSaver takes CheckpointSaver.from_url(...), not a {type(saver).__name__}.")
         super().__init__(serde=serde or JsonPlusSerializer(allowed_msgpack_modules=None))
-        self._saver, self._cipher, self._tips = saver, cipher_of(self.serde), Tips()
-        self._reader = Reader(saver, self._cipher, self._tips)
-        self._writer = Writer(saver, self._cipher, self._tips, self._reader)
+        self._store, self._threads = saver.store, ThreadManager(saver)
+        self._cipher, self._tips = cipher_of(self.serde), Tips()
+        self._reader = Reader(self._store, self._cipher, self._tips)
+        self._writer = Writer(self._store, self._cipher, self._tips, self._reader)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """The checkpoint that `config` names, or else its thread's latest, with its pending writes."""
@@ -83,13 +84,11 @@ class LangGraphSaver(ThreadedSaver):
         """Store a checkpoint. The same one again is a no-op; another under its id raises CheckpointConflict."""
         space, parent_id, metadata = space_of(config), id_of(config), get_checkpoint_metadata(config, metadata)
         parent = self._reader.recall(space, parent_id) if parent_id else None
-        parts = self._parts(space, checkpoint, metadata, new_versions, parent.image if parent else None)
-        if parent_id:
-            parts[contents.PARENT] = parent_id.encode()
-        if parent_id and not parent and any(contents.channels(parts, contents.HISTORY).values()):
-            raise NotFound(f"Checkpoint {parent_id!r} was deleted, and with it the history of a delta channel.")
+        parts = self._parts(space, checkpoint, metadata, new_versions, parent_id, parent.image if parent else None)
         final = labels.may_end_run(checkpoint)
         self._writer.append(space, checkpoint["id"], parent, parts, labels.of_checkpoint(metadata), final=final)
+        if final and not space.namespace:
+            self._writer.apply_policy(space.thread_id)
         return config_of(space, checkpoint["id"])
 
     def put_writes(
@@ -102,14 +101,14 @@ class LangGraphSaver(ThreadedSaver):
 
     def delete_thread(self, thread_id: str) -> None:
         """Delete a thread's graph checkpoints and writes, and the thread itself unless it holds other records."""
-        removal.delete_all(self._saver, str(thread_id))
+        removal.delete_all(self._store, str(thread_id))
         self._tips.forget(str(thread_id))
 
     def delete_for_runs(self, run_ids: Sequence[str]) -> None:
         """Delete the checkpoints that these runs made, with their writes. It reads every thread to find them."""
         runs = set(_ids("run_ids", run_ids))
         for thread_id in self._thread_ids() if runs else ():
-            if removal.delete_runs(self._saver, thread_id, runs, self._cipher):
+            if removal.delete_runs(self._store, thread_id, runs, self._cipher):
                 self._tips.forget(thread_id)
 
     def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
@@ -120,7 +119,7 @@ class LangGraphSaver(ThreadedSaver):
             if strategy == "delete":
                 self.delete_thread(thread_id)
             else:
-                removal.prune(self._saver, thread_id, Retention(keep_latest=True), self._cipher)
+                removal.prune(self._store, thread_id, Retention(keep_latest=True), self._cipher)
                 self._tips.forget(thread_id)
 
     def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
@@ -164,6 +163,7 @@ class LangGraphSaver(ThreadedSaver):
         checkpoint: Checkpoint,
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
+        parent_id: str | None,
         parent: Image | None,
     ) -> Parts:
         codec, carried, old = self._codec, self._carried(space), parent.parts if parent else {}
@@ -172,12 +172,14 @@ class LangGraphSaver(ThreadedSaver):
             contents.CHECKPOINT: codec.dump({k: v for k, v in checkpoint.items() if k != "channel_values"}),
             contents.METADATA: codec.dump(metadata),
         }
+        if parent_id:
+            parts[contents.PARENT] = parent_id.encode()
         for channel, value in checkpoint["channel_values"].items():
             name, version = contents.VALUE + channel, checkpoint["channel_versions"].get(channel)
             unchanged = channel not in new_versions and version is not None and version == before.get(channel)
             transcript = carried.transcript_parts(channel, value, parent)
             parts |= transcript or {name: old[name] if unchanged and name in old else codec.dump(value)}
-        return parts | carried.delta_parts(checkpoint, metadata, parent, before)
+        return parts | carried.delta_parts(checkpoint, metadata, parent, before, orphan=bool(parent_id and not parent))
 
     def _image(self, config: RunnableConfig) -> Image | None:
         space, checkpoint_id = space_of(config), id_of(config)
@@ -195,7 +197,7 @@ class LangGraphSaver(ThreadedSaver):
         return self._reader.history(space, before, only)
 
     def _thread_ids(self) -> Iterator[str]:
-        return (thread.thread_id for thread in ThreadManager(self._saver).walk())
+        return (thread.thread_id for thread in self._threads.walk())
 
 
 def _ids(name: str, ids: Iterable[object]) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ def problems(saver):
 
 
 def remove(saver, key, protected=False):
-    saver.delete_checkpoints([saver.read_thread("t", protected=protected)[key]])
+    saver.store.records.delete([saver.read_thread("t", protected=protected)[key]])
 
 
 @given(ids, states, st.dictionaries(st.text(max_size=5), states, max_size=2))
@@ -114,7 +114,7 @@ def test_a_removed_or_corrupt_seal_is_found(saver, closed):
     seal = saver.read_thread("t", protected=True)["seal-1"]
     corrupt(saver, "t", "seal-1", protected=True)
     assert problems(saver) == {("changed", "seal-1")}
-    saver.delete_checkpoints([seal])
+    saver.store.records.delete([seal])
     assert problems(saver) == {("removed", "seal")}
 
 
@@ -164,7 +164,7 @@ def test_a_seal_still_checks_the_rest_when_early_records_have_expired(saver, thr
 
 @pytest.mark.parametrize("kind", BACK_ENDS)
 def test_a_copy_is_the_same_thread_without_its_secrets(saver, closed, request, kind):
-    saver.save_checkpoint("t", "large", random.Random(1).randbytes(400_000), indexed=False)
+    saver.save_checkpoint("t", "large", random.Random(1).randbytes(400_000))
     target = new_store(kind, request)
     assert [copy_thread(saver, target, "t"), copy_thread(saver, target, "t")] == [5, 0]
     assert target.get_thread_history("t") == saver.get_thread_history("t")

@@ -1,14 +1,15 @@
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from skymarshal.checkpoint import UnstorableValue
+from skymarshal.checkpoint.upkeep import copy_thread
 from skymarshal.errors import BadInput
 from tests.support.checkpoints import ids, ids_of, new_id, payload_keys, stored_row
-from tests.support.stores import Clock, another_saver
+from tests.support.stores import Clock, another_saver, new_store
 
 
 def pages(saver, thread_id, **options):
@@ -73,22 +74,16 @@ def test_a_bad_page_is_refused(saver, options):
 
 def test_ranges_of_ids_are_read_in_both_directions(saver):
     for key in ["b#2", "a#1", "b#1", "b#\U0010ffff", "b", "b$", "b#3"]:
-        saver.save_checkpoint("t", key, key, indexed=False)
-    assert ids_of(saver.read_range("t", "b#", page_size=3)) == ["b#1", "b#2", "b#3", "b#\U0010ffff"]
-    assert ids_of(saver.read_range("t", "b#", last="b#3", reverse=True, limit=2)) == ["b#3", "b#2"]
-    assert ids_of(saver.read_range("t", first="b#3", reverse=True, page_size=1)) == ["b$", "b#\U0010ffff", "b#3"]
-    assert ids_of(saver.read_range("t", last="b")) == ["a#1", "b"]
-    assert ids_of(saver.read_range("t", "b#", first="c")) == []
-
-
-def test_records_outside_the_time_index_are_history_too(saver):
-    for key in "cab":
-        saver.save_checkpoint("t", key, bytes(1000), indexed=False, compress=False)
-    row = stored_row(saver, "t", "a")
-    assert (row.at, len(row.body)) == (None, 1003)
-    assert len(row.head) < 70
-    assert ids_of(saver.list_checkpoints("t")) == ["c", "a", "b"]
-    assert pages(saver, "t", limit=2) == [["c", "a"], ["b"]]
+        saver.save_checkpoint("t", key, key)
+    assert ids_of(saver.store.records.in_range("t", "b#", page_size=3)) == ["b#1", "b#2", "b#3", "b#\U0010ffff"]
+    assert ids_of(saver.store.records.in_range("t", "b#", last="b#3", reverse=True, limit=2)) == ["b#3", "b#2"]
+    assert ids_of(saver.store.records.in_range("t", first="b#3", reverse=True, page_size=1)) == [
+        "b$",
+        "b#\U0010ffff",
+        "b#3",
+    ]
+    assert ids_of(saver.store.records.in_range("t", last="b")) == ["a#1", "b"]
+    assert ids_of(saver.store.records.in_range("t", "b#", first="c")) == []
 
 
 @given(st.integers(1, 400), st.integers(-30, 30).filter(lambda minutes: minutes != 0))
@@ -122,29 +117,17 @@ def test_later_records_load_whole_when_earlier_ones_expire_and_the_history_says_
     assert [thread.thread_id for thread in threads.list()] == ["t"]
 
 
-@pytest.mark.parametrize("size", [10, 400_000])
-def test_a_base_can_be_kept_for_as_long_as_what_leans_on_it(saver, clock, size):
-    state = random.Random(1).randbytes(size)
-    saved = saver.save_checkpoint("t", "base", state, indexed=False, compress=False)
-    before = set(payload_keys(saver))
-    clock.advance(days=60)
-    saver.extend_expiry(saver.read_thread("t")["base"], saved.expires_at + timedelta(days=60))
-    assert len(set(payload_keys(saver)) - before) == len(before)  # uploaded again: a lifecycle counts from the upload
-    clock.advance(days=80)
-    saver.store.backend.sweep(clock())
-    loaded = saver.load_checkpoint("t", "base")
-    assert (loaded.state, loaded.digest) == (state, saved.digest)
-
-
-def test_a_pointer_may_not_outlive_its_payload(saver):
-    far = datetime.now(UTC) + timedelta(days=200)
-    assert saver.save_checkpoint("t", "small", 1, expires_at=far).expires_at >= far
+def test_a_pointer_may_not_outlive_its_payload(saver, request):
+    lasting = new_store("memory", request, ttl_days=200)
+    lasting.save_checkpoint("small", "c", 1)
+    lasting.save_checkpoint("large", "c", random.Random(1).randbytes(400_000))
+    assert copy_thread(lasting, saver, "small") == 1
     with pytest.raises(UnstorableValue, match="outlive"):
-        saver.save_checkpoint("t", "large", random.Random(1).randbytes(400_000), expires_at=far)
+        copy_thread(lasting, saver, "large")
 
 
 def test_single_records_are_deleted_with_their_payloads(saver):
     for number in range(30):
         saver.save_checkpoint("t", f"{number:02}", random.Random(1).randbytes(400_000 if number == 3 else 1))
-    saver.delete_checkpoints(saver.read_range("t", last="27"))
+    saver.store.records.delete(saver.store.records.in_range("t", last="27"))
     assert (ids_of(saver.list_checkpoints("t")), payload_keys(saver)) == (["28", "29"], [])

@@ -64,11 +64,6 @@ def test_a_workflow_without_a_policy_is_kept_whole_whatever_prune_is_told(saver)
     assert kept(saver, "t") == "abcd"
 
 
-def test_records_that_may_lean_on_each_other_are_never_pruned(saver):
-    fill(another_saver(saver, retention=Retention(keep_latest=True)), "t", indexed=False)
-    assert (prune(saver).checkpoints, kept(saver, "t")) == ({}, "abcd")
-
-
 def test_pruning_a_sealed_thread_is_signed_first_so_that_it_verifies_at_every_step(saver, threads):
     fill(saver, "t")
     threads.complete("t")

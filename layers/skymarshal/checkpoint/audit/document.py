@@ -5,11 +5,11 @@ import hashlib
 from datetime import datetime
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct
 
 from skymarshal.checkpoint import values
 from skymarshal.checkpoint.history import Filter
-from skymarshal.checkpoint.model import Parent, Thread, to_micros
+from skymarshal.checkpoint.model import Checkpoint, Parent, Thread, to_micros
 from skymarshal.checkpoint.records import Content, parent_links
 from skymarshal.checkpoint.tags import BYTES_TAG
 
@@ -26,6 +26,7 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True):
     parents: tuple[Parent, ...]
     metadata: dict[str, Any]
     state: Any
+    readable: Any = UNSET  # of a graph's record, whose `state` is a patch: what it stands for
 
     def true_digest(self, thread_id: str) -> str:
         """The digest of what the record says, whatever digest it claims."""
@@ -37,6 +38,12 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True):
             hashlib.sha256(from_json(self.state)).digest(),
         )
         return content.digest(thread_id, self.id, self.protected)
+
+    def checkpoint(self, thread_id: str) -> Checkpoint:
+        """The record as the store would give it. An export keeps neither its size nor its expiry."""
+        metadata, state = (values.decode(from_json(tree)) for tree in (self.metadata, self.state))
+        header = thread_id, self.id, self.name, metadata, self.timestamp, self.digest, self.parents, self.protected
+        return Checkpoint(*header, 0, self.timestamp, state)
 
 
 class Named(Struct, frozen=True):

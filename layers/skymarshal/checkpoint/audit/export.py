@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from skymarshal.checkpoint import history, seals, values
 from skymarshal.checkpoint.audit.document import Export, Named, Record, to_json
 from skymarshal.checkpoint.errors import CorruptCheckpoint, ThreadNotFound
+from skymarshal.checkpoint.graphs.readable import Readable
 from skymarshal.checkpoint.history import Filter
 from skymarshal.checkpoint.model import Thread, check_id
 from skymarshal.checkpoint.records import Entry
@@ -95,18 +96,22 @@ def writing(to: Destination) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
-def _write_records(file: IO[bytes], key: bytes, entries: Iterable[Entry]) -> None:
+def _write_records(file: IO[bytes], key: bytes, entries: Sequence[Entry]) -> None:
+    graph = Readable(entries)
     file.write(b',\n"%s":[' % key)
     for index, entry in enumerate(entries):
         file.write(b",\n" if index else b"\n")
-        file.write(msgspec.json.encode(_record(entry)))
+        file.write(msgspec.json.encode(_record(entry, graph)))
     file.write(b"\n]")
 
 
-def _record(entry: Entry) -> Record | Named:
+def _record(entry: Entry, graph: Readable) -> Record | Named:
     try:
         state = to_json(entry.encoded())
     except CorruptCheckpoint as error:
         return Named(entry.id, entry.protected, error.reason)
     metadata = to_json(values.encode(entry.metadata))
-    return Record(entry.id, entry.name, entry.timestamp, entry.protected, entry.digest, entry.parents, metadata, state)
+    record = Record(
+        entry.id, entry.name, entry.timestamp, entry.protected, entry.digest, entry.parents, metadata, state
+    )
+    return replace(record, readable=to_json(readable)) if (readable := graph.encoded(entry)) else record

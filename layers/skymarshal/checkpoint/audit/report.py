@@ -10,6 +10,7 @@ from skymarshal.checkpoint import values
 from skymarshal.checkpoint.audit.document import to_json
 from skymarshal.checkpoint.audit.export import Destination, Snapshot, read_snapshot, writing
 from skymarshal.checkpoint.errors import CorruptCheckpoint
+from skymarshal.checkpoint.graphs.readable import Readable
 from skymarshal.checkpoint.history import Filter
 from skymarshal.checkpoint.records import Entry
 from skymarshal.checkpoint.saver import CheckpointSaver, Label
@@ -62,12 +63,13 @@ def _timeline(snapshot: Snapshot) -> Iterator[str]:
 
 def _details(snapshot: Snapshot) -> Iterator[str]:
     yield "\n## Checkpoints"
+    graph = Readable(snapshot.checkpoints)
     for number, entry in enumerate(snapshot.checkpoints, 1):
         yield f"\n### {number}. {_text(entry.name)}\n"
-        yield from _checkpoint(entry)
+        yield from _checkpoint(entry, graph)
 
 
-def _checkpoint(entry: Entry) -> Iterator[str]:
+def _checkpoint(entry: Entry, graph: Readable) -> Iterator[str]:
     yield f"- **Id:** {_text(entry.id)}{' (approval record)' if entry.protected else ''}"
     yield f"- **Digest:** {entry.digest or 'unknown'}"
     if entry.parents:
@@ -75,7 +77,7 @@ def _checkpoint(entry: Entry) -> Iterator[str]:
     details = ((key, value) for key, value in entry.metadata.items() if key not in _COLUMNS and value is not None)
     yield from (f"- **{_text(key)}:** {_text(value)}" for key, value in details)
     try:
-        yield "\n" + _code(entry.encoded())
+        yield "\n" + _code(graph.encoded(entry) or entry.encoded())
     except CorruptCheckpoint as error:
         yield f"\n**This record is corrupt:** {_text(error.reason)}."
 

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -12,6 +13,8 @@ from skymarshal.checkpoint.audit import document
 from skymarshal.checkpoint.audit.export import read_snapshot
 from skymarshal.checkpoint.audit.verdict import Evidence, Found, Verification, judge
 from skymarshal.checkpoint.errors import CorruptCheckpoint, NewerFormat
+from skymarshal.checkpoint.graphs import steps
+from skymarshal.checkpoint.graphs.readable import Readable
 from skymarshal.checkpoint.history import Filter
 from skymarshal.checkpoint.model import to_micros
 from skymarshal.checkpoint.records import Entry
@@ -19,6 +22,7 @@ from skymarshal.checkpoint.saver import CheckpointSaver
 from skymarshal.errors import BadInput, NotFound
 
 _UNREADABLE = (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError)
+_read_record = msgspec.json.Decoder(document.Record).decode
 
 
 def verify_thread(saver: CheckpointSaver, thread_id: str, public_key: str | bytes | None = None) -> Verification:
@@ -34,6 +38,7 @@ def verify_export(source: str | os.PathLike[str] | bytes, public_key: str | byte
     """Check a JSON export, given as a path or as its bytes. The key, as PEM, must not come from whoever gave you it."""
     export = _read_export(source)
     records = [_exported(raw, export.thread_id, is_seal=False) for raw in export.checkpoints]
+    records = _with_readable_states_checked(export, records)
     found_seals = [_exported(raw, export.thread_id, is_seal=True) for raw in export.seals]
     as_of = min(to_micros(export.exported_at) / 10**6, time.time())  # the file's word cannot make a record expire early
     wanted = Filter(export.filter.phase, export.filter.agent)
@@ -53,16 +58,39 @@ def _stored(entry: Entry) -> Found:
 
 def _exported(raw: msgspec.Raw, thread_id: str, *, is_seal: bool) -> Found:
     try:
-        record = msgspec.json.decode(raw, type=document.Record)
+        record = _read_record(raw)
         digest = record.true_digest(thread_id)
+        if steps.is_graph_id(record.id):
+            record.checkpoint(thread_id)  # so that one that cannot be decoded is named here
     except _UNREADABLE as error:
         named = _name_of(raw)
         fault = "it was corrupt when it was exported" if named.corrupt else f"it cannot be read ({str(error)!r:.100})"
         return Found(named.id, named.protected, fault=fault)
-    if digest != record.digest:
+    if digest != record.digest or not (record.readable is msgspec.UNSET or steps.is_graph_id(record.id)):
         return Found(record.id, record.protected, fault="its content does not match its digest")
     seal = (record.name, record.metadata, bool(record.parents), record.state) if is_seal else None
     return Found(record.id, record.protected, digest, to_micros(record.timestamp), seal=seal)
+
+
+def _with_readable_states_checked(export: document.Export, records: list[Found]) -> list[Found]:
+    """No digest covers a graph record's `readable`, so it is put together again from the patches, which have one."""
+    patches = {}
+    for index, (raw, found) in enumerate(zip(export.checkpoints, records, strict=True)):
+        if not found.fault and steps.is_graph_id(found.id):
+            patches[index] = _read_record(raw).checkpoint(export.thread_id)
+    graph, checked = Readable(patches.values()), records.copy()
+    for index, patch in patches.items():
+        claimed = _read_record(export.checkpoints[index]).readable
+        if not _is_encoding_of(claimed, graph.encoded(patch)):
+            checked[index] = Found(patch.id, patch.protected, fault="its readable state is not what its patch gives")
+    return checked
+
+
+def _is_encoding_of(tree: Any, encoded: bytes | bytearray | None) -> bool:
+    try:
+        return (None if tree is msgspec.UNSET else document.from_json(tree)) == encoded
+    except _UNREADABLE:
+        return False
 
 
 def _name_of(raw: msgspec.Raw) -> document.Named:

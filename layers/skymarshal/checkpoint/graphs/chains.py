@@ -8,7 +8,7 @@ from skymarshal.checkpoint.errors import CorruptCheckpoint
 from skymarshal.checkpoint.graphs import patches, steps
 from skymarshal.checkpoint.graphs.patches import Parts
 from skymarshal.checkpoint.graphs.steps import Step
-from skymarshal.checkpoint.saver import CheckpointSaver
+from skymarshal.checkpoint.store import Store
 
 _ROW_BYTES = 300  # about what a record takes beside its state
 _ROWS_PER_STEP = 8
@@ -42,8 +42,8 @@ class Image(Struct, frozen=True):
 class StoredBases:
     """Finds bases in the store, many with each query. `likely_end` is a key below which the caller may need none."""
 
-    def __init__(self, saver: CheckpointSaver, likely_end: str = "") -> None:
-        self._saver, self._likely_end = saver, likely_end
+    def __init__(self, store: Store, likely_end: str = "") -> None:
+        self._store, self._likely_end = store, likely_end
         self._fetched: dict[str, Step] = {}
 
     def __call__(self, step: Step) -> Step | None:
@@ -52,7 +52,7 @@ class StoredBases:
             first = max(step.root, self._likely_end) if self._likely_end <= base else step.root
             # The limit lets the next query jump over the other branches that lie between a fork and its base.
             limit = _ROWS_PER_STEP * step.depth
-            rows = self._saver.read_range(
+            rows = self._store.records.in_range(
                 step.record.thread_id, first=first, last=base + steps.STEP, reverse=True, limit=limit
             )
             self._fetched = {found.key: found for found in steps.group(rows) if found.saved}

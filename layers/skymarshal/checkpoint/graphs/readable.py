@@ -1,52 +1,66 @@
-"""A graph's records as plain data, for exports. An object is shown as its class's name and its fields, never built."""
+"""A graph's records as plain data, for people. An object is shown as its class's name and its fields, never built."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 import msgspec
-from msgspec import UNSET
+from msgspec.structs import replace
 
 from skymarshal.checkpoint import values
 from skymarshal.checkpoint.graphs import contents, steps
-from skymarshal.checkpoint.graphs.chains import Replay
+from skymarshal.checkpoint.graphs.chains import Replay, StoredBases
 from skymarshal.checkpoint.graphs.patches import Parts
-from skymarshal.checkpoint.graphs.steps import Record
+from skymarshal.checkpoint.graphs.steps import Record, Step
+from skymarshal.checkpoint.model import Checkpoint
+from skymarshal.checkpoint.records import Entry
+from skymarshal.checkpoint.store import Store
 from skymarshal.errors import SkyMarshalError
 
 # The extension codes of LangGraph's msgpack.
 _OBJECTS = range(6)  # module, class, arguments
 _SNAPSHOT = 7  # a delta channel's whole value
 
-_UNREADABLE = (SkyMarshalError, ValueError, TypeError, RecursionError, msgspec.DecodeError)
+_UNREADABLE = (SkyMarshalError, ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError)
 
 
 class Readable:
-    """Puts together the full state of any graph record among `records`, from those records alone."""
+    """Puts together the full state of graph records, from `records` and, failing those, from `store`."""
 
-    def __init__(self, records: Iterable[Record]) -> None:
-        newest_first = sorted(records, key=lambda record: record.id, reverse=True)
-        self._steps = {step.key: step for step in steps.group(newest_first) if step.saved}
-        self._records = {record.id: record for record in newest_first if steps.is_graph_record(record)}
-        self._replay = lru_cache(16)(lambda _space: Replay(lambda step: self._steps.get(step.base or ""), None))
+    def __init__(self, records: Iterable[Record], store: Store | None = None) -> None:
+        newest_first = sorted(filter(steps.is_graph_record, records), key=lambda record: record.id, reverse=True)
+        held = {step.key: step for step in steps.group(newest_first) if step.saved}
+        stored = StoredBases(store) if store else lambda _step: None
+        self._replay = lru_cache(16)(lambda _space: Replay(lambda s: held.get(s.base or "") or stored(s), None))
 
-    def encoded(self, record_id: str) -> bytes | msgspec.UnsetType:
-        """Encoded as a state is. UNSET for a record that is no graph's, is encrypted, or cannot be put together."""
-        if record_id not in self._records:
-            return UNSET
+    def open(self, entry: Entry) -> Checkpoint:
+        """The entry with its state: a graph's in full, unless it is encrypted, and any other as it was saved."""
+        checkpoint = entry.open()
+        return replace(checkpoint, state=self._state(checkpoint)) if _is_legible(checkpoint) else checkpoint
+
+    def encoded(self, record: Record) -> bytes | bytearray | None:
+        """Encoded as a state is. None for a record that is no graph's, is encrypted, or cannot be put together."""
         try:
-            return values.encode(self._plain(self._records[record_id]))
+            return values.encode(self._state(record)) if _is_legible(record) else None
         except _UNREADABLE:
             self._replay.cache_clear()
-            return UNSET
+            return None
 
-    def _plain(self, record: Record) -> dict[str, Any]:
+    def _state(self, record: Record) -> dict[str, Any]:
         if steps.TASK in record.id:
             batch = contents.read_batch(record, None)
             writes = [{"channel": write.channel, "value": _value(write.value)} for write in batch.writes]
             return {"task_id": batch.task_id, "task_path": batch.path, "writes": writes}
-        step = self._steps[steps.key_of(record.id)]
+        step = Step(steps.key_of(record.id), [record], [])
         return _checkpoint(self._replay(step.space).image(step).parts)
+
+
+def load(store: Store, entry: Entry) -> Checkpoint:
+    return Readable([], store).open(entry) if steps.is_graph_record(entry) else entry.open()
+
+
+def _is_legible(record: Record) -> bool:
+    return steps.is_graph_record(record) and steps.PREFIX in record.metadata and "cipher" not in record.metadata
 
 
 def _checkpoint(parts: Parts) -> dict[str, Any]:

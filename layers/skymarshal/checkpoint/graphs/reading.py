@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,20 +13,20 @@ from skymarshal.checkpoint.graphs import steps
 from skymarshal.checkpoint.graphs.chains import BaseGone, Image, Replay, StoredBases
 from skymarshal.checkpoint.graphs.steps import Space, Step
 from skymarshal.checkpoint.graphs.tips import Tip, Tips
-from skymarshal.checkpoint.saver import CheckpointSaver
+from skymarshal.checkpoint.store import Store
 
 _FIRST_PAGE = 4  # a checkpoint, two tasks' writes, and the record that shows there are no more
 _HISTORY_PAGE = 64
 
 
-def thread_steps(saver: CheckpointSaver, thread_id: str) -> list[Step]:
+def thread_steps(store: Store, thread_id: str) -> list[Step]:
     """All that a thread holds of its graph and subgraphs, each one's newest first."""
-    return list(steps.group(saver.read_range(thread_id, steps.PREFIX, reverse=True)))
+    return list(steps.group(store.records.in_range(thread_id, steps.PREFIX, reverse=True)))
 
 
 class Reader:
-    def __init__(self, saver: CheckpointSaver, cipher: steps.Cipher | None, tips: Tips) -> None:
-        self._saver, self._cipher, self._tips = saver, cipher, tips
+    def __init__(self, store: Store, cipher: steps.Cipher | None, tips: Tips) -> None:
+        self._store, self._cipher, self._tips = store, cipher, tips
 
     def read(self, space: Space, checkpoint_id: str | None) -> Tip | None:
         """The checkpoint of this id, or the latest, as the store has it now."""
@@ -39,9 +40,10 @@ class Reader:
         tip = self._tips.get(space)
         return tip if tip and tip.image.step.key == space.key(checkpoint_id) else self.read(space, checkpoint_id)
 
-    def tasks(self, space: Space, checkpoint_id: str) -> list[steps.Record]:
-        rows = self._saver.read_range(space.thread_id, space.key(checkpoint_id) + steps.TASK)
-        return sorted(rows, key=steps.batch_of)
+    def tasks(self, space: Space, checkpoint_id: str) -> list[steps.Record] | None:
+        """A checkpoint's writes, or None if it is gone. It is deleted before them and read after them."""
+        step = next(steps.group(self._rows(space.thread_id, space.key(checkpoint_id) + "#")), None)
+        return step.tasks if step and step.saved else None
 
     def history(self, space: Space, before: str | None = None, only: str | None = None) -> Iterator[Image]:
         """A space's checkpoints, newest first: those with ids below `before`, and with the id `only`."""
@@ -61,7 +63,7 @@ class Reader:
         return self.images(self._stretches(sorted(found, reverse=True)))
 
     def images(self, wanted: Iterable[Step]) -> Iterator[Image]:
-        replay = lru_cache(16)(lambda _space: Replay(StoredBases(self._saver), self._cipher))
+        replay = lru_cache(16)(lambda _space: Replay(StoredBases(self._store), self._cipher))
         for step in wanted:
             try:
                 yield replay(step.space).image(step)
@@ -77,9 +79,9 @@ class Reader:
             seen, found = time.monotonic(), self._live(space.thread_id, space.prefix, page_size=_FIRST_PAGE)
         step, tip = next(found, None), self._tips.get(space)
         if step is None:
-            if tip and not checkpoint_id:  # someone has deleted the thread, so the next save must list it again
-                self._tips.forget(space.thread_id)
-                self._saver.store.threads.forget(space.thread_id)
+            if checkpoint_id or tip or not space.namespace:  # if the thread was deleted, a save must list it again
+                self._tips.drop(space)
+                self._store.threads.forget(space.thread_id)
             return None
         if tip and tip.image.step.record.digest == step.record.digest:
             tip = Tip(replace(tip.image, step=step), tip.anchor, seen)
@@ -91,8 +93,8 @@ class Reader:
     def _rebuild(self, step: Step, known: Image | None) -> Image:
         """Start from `known` if it is earlier in the same chain, as it is when another process has moved on."""
         if known and known.step.root == step.root and known.step.key < step.key:
-            return Replay(StoredBases(self._saver, known.step.key), self._cipher, known).image(step)
-        return Replay(StoredBases(self._saver), self._cipher).image(step)
+            return Replay(StoredBases(self._store, known.step.key), self._cipher, known).image(step)
+        return Replay(StoredBases(self._store), self._cipher).image(step)
 
     def _stretches(self, places: list[tuple[str, Space]]) -> Iterator[Step]:
         for space, stretch in groupby(places, lambda place: place[1]):
@@ -101,14 +103,9 @@ class Reader:
                 space.thread_id, space.prefix, first=keys[-1], last=keys[0] + "$", page_size=_HISTORY_PAGE
             )
 
-    def _live(
-        self,
-        thread_id: str,
-        prefix: str,
-        first: str | None = None,
-        last: str | None = None,
-        page_size: int | None = None,
-    ) -> Iterator[Step]:
-        rows = self._saver.read_range(thread_id, prefix, first=first, last=last, reverse=True, page_size=page_size)
-        now = self._saver.store.clock()
-        return (step for step in steps.group(rows) if step.is_live(now))
+    def _live(self, thread_id: str, prefix: str, **bounds: Any) -> Iterator[Step]:
+        now = self._store.clock()
+        return (step for step in steps.group(self._rows(thread_id, prefix, **bounds)) if step.is_live(now))
+
+    def _rows(self, thread_id: str, prefix: str, **bounds: Any) -> Iterator[steps.Record]:
+        return self._store.records.in_range(thread_id, prefix, reverse=True, **bounds)

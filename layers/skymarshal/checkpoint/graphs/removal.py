@@ -11,79 +11,67 @@ from skymarshal.checkpoint.graphs.reading import thread_steps
 from skymarshal.checkpoint.graphs.steps import Cipher, Step
 from skymarshal.checkpoint.model import Checkpoint, Retention
 from skymarshal.checkpoint.records import Entry
-from skymarshal.checkpoint.saver import CheckpointSaver
-from skymarshal.checkpoint.threads import ThreadManager
+from skymarshal.checkpoint.store import Store
 
 
 def prune(
-    saver: CheckpointSaver, thread_id: str, policy: Retention, cipher: Cipher | None, *, dry_run: bool = False
+    store: Store, thread_id: str, policy: Retention, cipher: Cipher | None, *, dry_run: bool = False
 ) -> list[Entry]:
     """Apply `policy` to the graph and to each subgraph, and return the records that it drops."""
-    held = thread_steps(saver, thread_id)
+    held = thread_steps(store, thread_id)
     spaces = groupby(held, lambda step: step.key.partition("/")[0])
-    gone = {step.key for _, space in spaces for step in _surplus(saver, list(space), policy)}
-    stored = saver.store.threads.get(thread_id) if gone else None
+    gone = {step.key for _, space in spaces for step in _surplus(store, list(space), policy)}
+    stored = store.threads.get(thread_id) if gone else None
     sealed = bool(stored and stored.thread.seal)
     for step in held:  # what cannot be written again, under a seal or without its key, keeps its bases
         if step.saved and step.key not in gone and (sealed or (cipher is None and "cipher" in step.record.metadata)):
             gone.discard(step.base)
     dropped = _entries(step for step in held if step.key in gone)
     if dropped and not dry_run:
-        retention.note_pruning(saver.store, thread_id, dropped)
-        _remove(saver, thread_id, held, gone, cipher)
+        retention.note_pruning(store, thread_id, dropped)
+        _remove(store, thread_id, held, gone, cipher)
     return dropped
 
 
-def delete_runs(saver: CheckpointSaver, thread_id: str, run_ids: Container[str], cipher: Cipher | None) -> bool:
+def delete_runs(store: Store, thread_id: str, run_ids: Container[str], cipher: Cipher | None) -> bool:
     """Whether the thread held a checkpoint of any of these runs."""
-    held = thread_steps(saver, thread_id)
+    held = thread_steps(store, thread_id)
     gone = {step.key for step in held if step.saved and step.saved[-1].metadata.get("run_id") in run_ids}
     if gone:
-        _remove(saver, thread_id, held, gone, cipher)
+        _remove(store, thread_id, held, gone, cipher)
     return bool(gone)
 
 
-def delete_all(saver: CheckpointSaver, thread_id: str) -> None:
+def delete_all(store: Store, thread_id: str) -> None:
     """A workflow's task may run a graph under the workflow's own thread id, and that thread must stay."""
-    saver.delete_checkpoints(_entries(thread_steps(saver, thread_id)))
-    stored = saver.store.threads.get(thread_id)
-    others = (entry for entry in saver.read_range(thread_id) if not steps.is_graph_record(entry))
+    store.records.delete(_entries(thread_steps(store, thread_id)))
+    stored = store.threads.get(thread_id)
+    others = (entry for entry in store.records.in_range(thread_id) if not steps.is_graph_record(entry))
     if not (stored and stored.thread.workflow) and next(others, None) is None:
-        ThreadManager(saver).delete(thread_id)
+        store.delete_thread(thread_id)
 
 
-def make_whole(saver: CheckpointSaver, image: Image, cipher: Cipher | None) -> Checkpoint:
+def make_whole(store: Store, image: Image, cipher: Cipher | None) -> Checkpoint:
     """Store a checkpoint again without a base. It keeps its expiry, as the patches on it count on that."""
     record = image.step.record
     state, metadata = steps.wrap(patches.make({}, image.parts)[0], cipher)
+    key, labels = image.step.key + steps.FULL, steps.labels_of(record) | metadata
     try:
-        return saver.save_checkpoint(
-            record.thread_id,
-            image.step.key + steps.FULL,
-            state,
-            steps.labels_of(record) | metadata,
-            name=record.name,
-            parents=[record],
-            indexed=False,
-            compress=False,
-            expires_at=record.expires_at,
-        )
+        return steps.save(store, record.thread_id, key, state, labels, steps.expiry_of(record), record)
     except CheckpointConflict as conflict:  # someone else has just done it
         return conflict.stored
 
 
-def _surplus(saver: CheckpointSaver, space: list[Step], policy: Retention) -> Iterator[Step]:
+def _surplus(store: Store, space: list[Step], policy: Retention) -> Iterator[Step]:
     """Writes without a checkpoint go too, unless they are the newest: theirs may be about to land."""
     saved = [step for step in space if step.saved]
     count = 1 if policy.keep_latest else policy.max_checkpoints
-    oldest = saver.store.clock() - 3600 * (policy.max_age_hours or float("inf"))
+    oldest = store.clock() - 3600 * (policy.max_age_hours or float("inf"))
     kept = {step.key for step in saved[:count] if step.saved[-1].timestamp.timestamp() >= oldest}
     return (step for step in space if saved and step.key < saved[0].key and step.key not in kept)
 
 
-def _remove(
-    saver: CheckpointSaver, thread_id: str, held: Sequence[Step], gone: Container[str], cipher: Cipher | None
-) -> None:
+def _remove(store: Store, thread_id: str, held: Sequence[Step], gone: Container[str], cipher: Cipher | None) -> None:
     known = {step.key: step for step in held if step.saved}
     replay = Replay(lambda step: known.get(step.base or ""), cipher)
 
@@ -91,15 +79,15 @@ def _remove(
         for step in reversed(newest_first):
             if step.saved and step.key not in gone:
                 if step.base and step.base in gone:
-                    make_whole(saver, replay.image(step), cipher)
+                    make_whole(store, replay.image(step), cipher)
                 elif len(step.saved) == 1:  # two means that an earlier attempt was cut short just here
                     continue
-                saver.delete_checkpoints(_entries([Step(step.key, step.saved[:1], [])]))
+                store.records.delete(_entries([Step(step.key, step.saved[:1], [])]))
 
     detach(held)
-    saver.delete_checkpoints(_entries(step for step in held if step.key in gone))
+    store.records.delete(_entries(step for step in held if step.key in gone))
     try:
-        detach(thread_steps(saver, thread_id))  # what a running graph has added meanwhile
+        detach(thread_steps(store, thread_id))  # what a running graph has added meanwhile
     except BaseGone:  # its writer will find that out, and has the state at hand
         return
 

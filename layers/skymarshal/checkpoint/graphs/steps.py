@@ -16,10 +16,12 @@ from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from skymarshal.checkpoint.errors import CorruptCheckpoint, Misconfigured, NewerFormat
-from skymarshal.checkpoint.model import Checkpoint
+from skymarshal.checkpoint.model import Checkpoint, to_micros
 from skymarshal.checkpoint.records import Entry
+from skymarshal.checkpoint.store import Store
 from skymarshal.errors import BadInput
 
 VERSION = 1
@@ -105,7 +107,11 @@ class Step(Struct, frozen=True):
 
 
 def is_graph_record(record: Record) -> bool:
-    return not record.protected and _KEY.fullmatch(record.id) is not None
+    return not record.protected and is_graph_id(record.id)
+
+
+def is_graph_id(record_id: str) -> bool:
+    return _KEY.fullmatch(record_id) is not None
 
 
 def key_of(record_id: str) -> str:
@@ -143,6 +149,27 @@ def checked(record: Record) -> Record:
 def labels_of(record: Record) -> dict[str, Any]:
     """A record's metadata, less what says how it is stored."""
     return {name: value for name, value in record.metadata.items() if name not in (PREFIX, "root", "depth", "cipher")}
+
+
+def save(
+    store: Store,
+    thread_id: str,
+    record_id: str,
+    state: bytes,
+    metadata: dict[str, Any],
+    expires: int,
+    parent: Record | None = None,
+) -> Checkpoint:
+    """Write a record once. Its id sorts by time and its state is compressed, so the store need do neither."""
+    name = "writes" if TASK in record_id else "checkpoint"
+    draft = store.draft(thread_id, record_id, state, metadata, name, [parent] if parent else [], False)
+    if parent and record_id.endswith(FULL):  # it takes the patch's place in the history
+        draft = replace(draft, content=replace(draft.content, micros=to_micros(parent.timestamp) + 1))
+    return store.write_once(replace(draft, indexed=False, compress=False, expires=expires), state)
+
+
+def expiry_of(record: Record) -> int:
+    return int(record.expires_at.timestamp())
 
 
 def wrap(patch: bytes, cipher: Cipher | None) -> tuple[bytes, dict[str, Any]]:

@@ -47,6 +47,10 @@ class Tips:
             while self._bytes > MAX_BYTES and len(self._tips) > 1:
                 self._drop(next(iter(self._tips)))
 
+    def drop(self, space: Space) -> None:
+        with self._mutex:
+            self._drop(space)
+
     def forget(self, thread_id: str) -> None:
         with self._mutex:
             for space in [space for space in self._tips if space.thread_id == thread_id]:

@@ -1,11 +1,12 @@
 """Writing a graph's checkpoints and its tasks' results, each as one record."""
 
+import logging
 import math
 import time
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Any
 
+from skymarshal.checkpoint import retention
 from skymarshal.checkpoint.errors import CheckpointConflict, UnstorableValue
 from skymarshal.checkpoint.graphs import contents, patches, removal, steps
 from skymarshal.checkpoint.graphs.chains import BaseGone, Cost, Image, StoredBases, lineage
@@ -14,10 +15,13 @@ from skymarshal.checkpoint.graphs.reading import Reader, thread_steps
 from skymarshal.checkpoint.graphs.steps import Space, Step
 from skymarshal.checkpoint.graphs.tips import Tip, Tips
 from skymarshal.checkpoint.records import DAY
-from skymarshal.checkpoint.saver import CheckpointSaver
+from skymarshal.checkpoint.store import Store
 from skymarshal.checkpoint.values import MAX_STATE_BYTES
+from skymarshal.errors import SkyMarshalError
 
-# A chain ends when its patches outweigh its whole checkpoint twice over. Storage then grows in step with what
+log = logging.getLogger(__name__)
+
+# A chain ends when its patches would outweigh its whole checkpoint twice over. Storage then grows in step with what
 # changed, and loading in step with the state.
 _MIN_PATCH_BYTES = 96 * 2**10
 _MIN_WORK = 64 * 2**20
@@ -26,30 +30,29 @@ _MAX_REMEMBERED = 10_000
 
 
 class Writer:
-    def __init__(self, saver: CheckpointSaver, cipher: steps.Cipher | None, tips: Tips, reader: Reader) -> None:
-        self._saver, self._cipher, self._tips, self._reader = saver, cipher, tips, reader
-        self._ttl = saver.ttl_days * DAY
+    def __init__(self, store: Store, cipher: steps.Cipher | None, tips: Tips, reader: Reader) -> None:
+        self._store, self._cipher, self._tips, self._reader = store, cipher, tips, reader
+        self._ttl = store.ttl_days * DAY
         # A chain expires as one, this long after its first checkpoint would. So it takes patches for this long.
         self._slack = min(self._ttl / 20, 2 * DAY)
-        self._trust = _TRUST_SECONDS if saver.url.startswith("dynamodb:") else -1.0
+        self._trust = _TRUST_SECONDS if store.backend.url.startswith("dynamodb:") else -1.0
         self._next_batch: dict[tuple[str, str], int] = {}
 
     def append(
         self, space: Space, checkpoint_id: str, parent: Tip | None, parts: Parts, labels: dict[str, Any], *, final: bool
     ) -> None:
         """Store a checkpoint. `final` says that the run may end with it. The same checkpoint again is a no-op."""
-        size, key, started = sum(map(len, parts.values())), space.key(checkpoint_id), time.monotonic()
-        _check_size(f"checkpoint {checkpoint_id!r}", size)
-        base = parent if parent and self._can_patch(parent.image, key, size) else None
+        key, started = space.key(checkpoint_id), time.monotonic()
+        _check_size(f"checkpoint {checkpoint_id!r}", _size(parts))
         try:
-            image = self._save(space, key, parent.image if parent else None, parts, labels, whole=base is None)
+            image = self._save(space, key, parent.image if parent else None, parts, labels)
         except CheckpointConflict:
             stored = self._reader.read(space, checkpoint_id)
             if stored is None or stored.image.parts != parts:
                 raise
             return
-        tip = Tip(image, base.anchor, base.seen) if base else Tip(image, key, started)
-        if base and (final or time.monotonic() - tip.seen > self._trust):
+        tip = Tip(image, parent.anchor, parent.seen) if parent and image.step.depth else Tip(image, key, started)
+        if image.step.depth and (final or time.monotonic() - tip.seen > self._trust):
             tip = self._confirmed(tip)
         self._tips.keep(space, tip)
 
@@ -61,15 +64,8 @@ class Writer:
         number = self._next_batch.get((space.thread_id, prefix), 0)
         while True:
             try:
-                record = self._saver.save_checkpoint(
-                    space.thread_id,
-                    f"{prefix}{number}",
-                    state,
-                    labels | metadata,
-                    name="writes",
-                    indexed=False,
-                    compress=False,
-                    expires_at=self._fresh_expiry(),
+                record = steps.save(
+                    self._store, space.thread_id, f"{prefix}{number}", state, labels | metadata, self._fresh_expiry()
                 )
             except CheckpointConflict:
                 number += 1
@@ -78,8 +74,8 @@ class Writer:
 
     def copy(self, source_id: str, target_id: str) -> None:
         """Write a thread's checkpoints and writes again in another, oldest first. It can be repeated."""
-        now = self._saver.store.clock()
-        live = [step for step in reversed(thread_steps(self._saver, source_id)) if step.is_live(now)]
+        now = self._store.clock()
+        live = [step for step in reversed(thread_steps(self._store, source_id)) if step.is_live(now)]
         for image in self._reader.images(live):
             step, parent_id = image.step, contents.parent_id(image.parts)
             space = Space(target_id, step.space.namespace)
@@ -89,6 +85,16 @@ class Writer:
                 batch = contents.read_batch(record, self._cipher)
                 self.add_batch(space, step.checkpoint_id, batch, steps.labels_of(record))
 
+    def apply_policy(self, thread_id: str) -> None:
+        """Prune the thread by its own retention policy, if it has one."""
+        thread = self._store.threads.last_seen(thread_id)
+        if policy := thread and retention.policy_of(thread):
+            try:
+                if removal.prune(self._store, thread_id, policy, self._cipher):
+                    self._tips.forget(thread_id)
+            except SkyMarshalError as error:  # the checkpoint itself is durable, and the next run prunes again
+                log.warning("Could not prune", extra={"thread_id": thread_id, "cause": str(error)})
+
     def note_batches(self, records: Iterable[steps.Record]) -> None:
         """Remember which numbers are taken, to save the requests that would find out."""
         if len(self._next_batch) >= _MAX_REMEMBERED:
@@ -97,37 +103,30 @@ class Writer:
             prefix, number = steps.batch_of(record)
             self._next_batch[record.thread_id, prefix] = number + 1
 
-    def _can_patch(self, base: Image, key: str, size: int) -> bool:
-        return (
-            base.step.key < key
-            and base.step.record.expires_at.timestamp() >= self._until()
-            and base.cost.patches < max(_MIN_PATCH_BYTES, 2 * base.cost.whole)
-            and base.cost.work < max(_MIN_WORK, 16 * size)
-        )
+    def _patch(self, parent: Image | None, key: str, parts: Parts) -> tuple[Image | None, bytes, Cost]:
+        """The base, if the parent's chain can take one more patch, the patch, and what loading it will cost."""
+        if parent and parent.step.key < key and steps.expiry_of(parent.step.record) >= self._until():
+            patch, work = patches.make(parent.parts, parts)
+            cost = parent.cost.plus(len(patch), work)
+            if cost.patches < max(_MIN_PATCH_BYTES, 2 * cost.whole) and cost.work < max(_MIN_WORK, 16 * _size(parts)):
+                return parent, patch, cost
+        whole, _ = patches.make({}, parts)
+        return None, whole, Cost(len(whole))
 
-    def _save(
-        self, space: Space, key: str, parent: Image | None, parts: Parts, labels: dict[str, Any], *, whole: bool
-    ) -> Image:
-        base = None if whole else parent
-        patch, work = patches.make(base.parts if base else {}, parts)
+    def _save(self, space: Space, key: str, parent: Image | None, parts: Parts, labels: dict[str, Any]) -> Image:
+        base, patch, cost = self._patch(parent, key, parts)
         state, metadata = steps.wrap(patch, self._cipher)
         metadata["until"] = self._until()
         if space.namespace:
             metadata["namespace"] = space.namespace
         if base:
             metadata |= {"root": base.step.root, "depth": base.step.depth + 1}
-        record = self._saver.save_checkpoint(
-            space.thread_id,
-            key + steps.STEP,
-            state,
-            labels | metadata,
-            name="checkpoint",
-            parents=[parent.step.record] if parent else [],
-            indexed=False,
-            compress=False,
-            expires_at=base.step.record.expires_at if base else self._fresh_expiry(),
+        expires = steps.expiry_of(base.step.record) if base else self._fresh_expiry()
+        made_from = parent.step.record if parent else None
+        record = steps.save(
+            self._store, space.thread_id, key + steps.STEP, state, labels | metadata, expires, made_from
         )
-        return Image(Step(key, [record], []), parts, base.cost.plus(record.size, work) if base else Cost(record.size))
+        return Image(Step(key, [record], []), parts, cost)
 
     def _confirmed(self, tip: Tip) -> Tip:
         """Look that nobody deleted the chain under a running graph, and make the checkpoint whole if so.
@@ -137,10 +136,10 @@ class Writer:
         image, seen = tip.image, time.monotonic()
         if self._stranded(tip) and (stranded := self._stranded(tip)):  # the first look may have crossed a pruning
             thread_id = image.step.record.thread_id
-            self._saver.store.threads.forget(thread_id)
-            whole = removal.make_whole(self._saver, image, self._cipher)
-            self._saver.delete_checkpoints(
-                entry for key in stranded for entry in self._saver.read_range(thread_id, key)
+            self._store.threads.forget(thread_id)
+            whole = removal.make_whole(self._store, image, self._cipher)
+            self._store.records.delete(
+                entry for key in stranded for entry in self._store.records.in_range(thread_id, key)
             )
             image = Image(Step(image.step.key, [whole], []), image.parts, Cost(whole.size))
         return Tip(image, image.step.key, seen)
@@ -149,7 +148,7 @@ class Writer:
         """The ids of the patches since the anchor that have lost a base, newest first."""
         passed = []
         try:
-            for step in lineage(tip.image.step, StoredBases(self._saver, tip.anchor)):
+            for step in lineage(tip.image.step, StoredBases(self._store, tip.anchor)):
                 passed.append(step.record.id)
                 if step.key <= tip.anchor:
                     break
@@ -158,10 +157,14 @@ class Writer:
         return []
 
     def _until(self) -> int:
-        return math.ceil(self._saver.store.clock() + self._ttl)
+        return math.ceil(self._store.clock() + self._ttl)
 
-    def _fresh_expiry(self) -> datetime:
-        return datetime.fromtimestamp(self._until() + self._slack, UTC)
+    def _fresh_expiry(self) -> int:
+        return math.ceil(self._until() + self._slack)
+
+
+def _size(parts: Parts) -> int:
+    return sum(map(len, parts.values()))
 
 
 def _check_size(what: str, size: int) -> None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from skymarshal.checkpoint.graphs import removal
 from skymarshal.checkpoint.model import Retention
 from skymarshal.checkpoint.retention import policy_of, prune_thread, surplus
 from skymarshal.checkpoint.saver import CheckpointSaver
@@ -29,6 +30,8 @@ def prune(
         # A list may lag, so a thread is read again before anything is taken from it.
         if policy_of(thread, retention) and (stored := store.threads.get(thread.thread_id)):
             entries = (surplus if dry_run else prune_thread)(store, stored.thread, retention)
+            if policy := policy_of(stored.thread, retention):
+                entries += removal.prune(store, thread.thread_id, policy, None, dry_run=dry_run)
             if entries:
                 dropped[thread.thread_id] = [entry.id for entry in entries]
     expired = store.backend.sweep(store.clock()) if thread_id is None and not dry_run else 0
