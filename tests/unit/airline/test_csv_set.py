@@ -63,6 +63,9 @@ def saved(text, cell=lambda cell: cell, **dialect):
         lambda text: saved(text, lambda cell: f" {cell} "),
         lambda text: "\ufeffsep=,\r\nFlight, as of Friday\r\n,,,\r\n" + text.replace("\n", "\r\n\r\n") + "\r\n,,\r\n",
         lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace("first_officer,FRA,Boeing 737", "first_officer,FRA,Boeing\u00a0737"),
+        lambda text: f"```csv\n{text}\n```",
+        lambda text: f"{text}\nTotal,369",
         lambda text: re.sub(r",+$", "", text, flags=re.MULTILINE),
         lambda text: text.replace("_", " ").replace("SM", "sm 0").replace("FRA", "fra").replace("D-AA", "d-aa"),
         lambda text: re.sub(r"^.*", lambda header: header[0].upper(), text),
@@ -72,6 +75,19 @@ def saved(text, cell=lambda cell: cell, **dialect):
 )
 def test_files_as_people_save_them(tmp_path, change):
     assert read(tmp_path, change).days == read(tmp_path).days
+
+
+def test_an_accent_matches_however_it_is_stored(tmp_path):
+    crew, rosters = FILES["crew"].replace("CP1", "REN\u00c9"), FILES["rosters"].replace("CP1", "RENE\u0301")
+    (day,) = read(tmp_path, crew=crew, rosters=rosters).days
+    assert next(iter(day.duties.values())).crew == "REN\u00c9"
+
+
+def test_an_empty_file_and_a_row_of_totals_are_mentioned(tmp_path):
+    assert read(tmp_path, deferrals="", cargo=FILES["cargo"] + "\nTOTAL,80").warnings == [
+        "cargo.csv line 3: left out a row of totals",
+        "deferrals.csv is empty, without even a header",
+    ]
 
 
 def test_a_date_with_two_readings_is_settled_by_the_file_or_the_caller(tmp_path):

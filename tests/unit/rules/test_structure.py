@@ -71,6 +71,13 @@ def test_the_controllers_orders_bind(order, followed):
     assert broken(day(OUT), late(OUT, 21), directives=(order,)) == [("directive", None)]
 
 
+def test_a_delay_is_not_escaped_by_flying_under_another_number():
+    delay, dropped = [FlightDelay(flight="F1", minutes=60)], replace(OUT, cancelled=True)
+    again = replace(OUT, id="X1", number="X1", kind="extra")
+    assert broken(day(OUT), dropped, late(again, 60), facts=delay) == []
+    assert broken(day(OUT), dropped, late(again, 59), facts=delay) == [("fact", -1)]
+
+
 def test_a_turn_that_was_sold_too_short_may_stay_but_not_shrink():
     today = day(OUT, late(BACK, -40))
     assert broken(today, late(OUT, 10), late(BACK, -30)) == []

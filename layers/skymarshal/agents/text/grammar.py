@@ -105,8 +105,9 @@ class Statement:
                 phrases.append([])
                 continue
             word, numbered = token.text.lower(), phrases[-1] and _NUMBERED.fullmatch(phrases[-1][-1].lower())
-            numbered = numbered or any(_PEOPLE.fullmatch(t.text.lower()) for t in self.tokens[index + 1 : index + 2])
-            figure = token.kind == "word" and (_TIME_WORD.fullmatch(word) or (word[0].isdigit() and not numbered))
+            counted = any(_PEOPLE.fullmatch(after.text.lower()) for after in self.tokens[index + 1 : index + 2])
+            bare = word[0].isdigit() and not numbered and not counted
+            figure = token.kind == "word" and (_TIME_WORD.fullmatch(word) or bare)
             if figure or token.kind in ("date", "period", "duration", "rate"):
                 raise Unread(f"What does {quoted(token.text)} refer to? {EXAMPLE}")
             phrases[-1].append(token.text)

@@ -21,6 +21,7 @@ from skymarshal.airline.spelling import date_spans, listed, plain_name, quoted
 from skymarshal.errors import BadInput, NotFound
 
 _MAX_WARNINGS = 50
+_TOTALS = ("total", "totals", "subtotal", "grandtotal")
 _READERS: dict[str, Callable[[Row, Records], None]] = {
     "days": operations.day,
     "airports": operations.airport,
@@ -128,6 +129,7 @@ class _Reading:
     def _read_sheet(self, sheet: Sheet, file: File) -> None:
         table = Table(file, sheet.spellings, self._day_first)
         if table.is_blank:
+            self._records.warnings.append(f"{file.name} is empty, without even a header")
             return
         if missing := [column for column in sheet.required if column not in table.columns]:
             found = f"Its header has {listed(map(quoted, table.header), 12)}" if table.header else "It has no header"
@@ -137,15 +139,21 @@ class _Reading:
                 f"{file.name}: left out the columns {listed(map(quoted, table.unread_columns))}"
             )
         for line, cells in table.rows(self._problems, self._report):
-            row = Row(table, line, cells)
-            try:
-                if empty := [column for column in sheet.required if column not in row.cells]:
-                    raise BadInput(f"no {', '.join(empty)}")
-                _READERS[sheet.name](row, self._records)
-            except (BadInput, Consequence) as problem:
-                self._records.failed.update(plain_name(row.cells.get(name, "")) for name in (sheet.required[0], "id"))
-                if isinstance(problem, BadInput):
-                    self._problems.add(row.where, problem)
+            first = next(filter(None, map(plain_name, cells)), None)
+            if first in _TOTALS:
+                self._records.warnings.append(f"{table.where(line)}: left out a row of totals")
+            elif first:
+                self._read_row(sheet, Row(table, line, cells))
+
+    def _read_row(self, sheet: Sheet, row: Row) -> None:
+        try:
+            if empty := [column for column in sheet.required if column not in row.cells]:
+                raise BadInput(f"no {', '.join(empty)}")
+            _READERS[sheet.name](row, self._records)
+        except (BadInput, Consequence) as problem:
+            self._records.failed.update(plain_name(row.cells.get(name, "")) for name in (sheet.required[0], "id"))
+            if isinstance(problem, BadInput):
+                self._problems.add(row.where, problem)
 
     def _link_legs(self) -> None:
         flights = self._records.all.flights

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -27,7 +28,7 @@ class Row:
     def __init__(self, table: Table, line: int, cells: Sequence[str]) -> None:
         self.where = table.where(line)
         self._table = table
-        texts = ((column, cells[index].strip()) for column, index in table.columns.items())
+        texts = ((column, _tidied(cells[index])) for column, index in table.columns.items())
         self.cells = {column: _unescaped(text) for column, text in texts if text.lower() not in _MISSING}
 
     def get(self, column: str, parse: Callable[[str], T]) -> Any:
@@ -88,7 +89,7 @@ class Row:
         """A list, set apart by commas, semicolons, bars or else spaces, unless the whole cell `is_one` name."""
         text = self.cells.get(column, "")
         parts = re.split(LIST_SEPARATORS, text) if re.search(LIST_SEPARATORS, text) or is_one(text) else text.split()
-        return [part.strip() for part in parts if part.strip()]
+        return [_text(part.strip()) for part in parts if part.strip()]
 
 
 def choice(text: str, choices: Sequence[str], **aliases: str) -> str:
@@ -96,6 +97,11 @@ def choice(text: str, choices: Sequence[str], **aliases: str) -> str:
     if plain_name(text) not in spellings:
         raise BadInput(f"{quoted(text)} is not one of {listed(choices)}")
     return spellings[plain_name(text)]
+
+
+def _tidied(cell: str) -> str:
+    """With one kind of space and one spelling of each accent, so that names which look alike are alike."""
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
 
 
 def _unescaped(text: str) -> str:
@@ -107,9 +113,8 @@ def _code(text: str) -> str:
 
 
 def _text(text: str) -> str:
-    cleaned = " ".join(text.split())
-    if len(cleaned) > _LONGEST_TEXT:
+    if len(text) > _LONGEST_TEXT:
         raise BadInput(f"{quoted(text)} is longer than the limit of {_LONGEST_TEXT} characters")
-    if re.search(r"[\x00-\x1f\x7f-\x9f]", cleaned):
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", text):
         raise BadInput(f"{quoted(text)} holds a control character")
-    return cleaned
+    return text

@@ -52,6 +52,7 @@ def changes(before: Outlook, after: Outlook, plan: Plan) -> Iterator[Finding]:
             for topic, rule, fault in faults:
                 yield breach(topic, rule, flight.id, f"{leg(flight)} {fault}", flight)
     yield from _facts(before, after)
+    yield from _stand_ins(before, after, plan)
     yield from _directives(before, after)
     yield from _bookings(after.day, plan)
     yield from _seats(before.day, after.day, plan)
@@ -103,6 +104,18 @@ def _facts(before: Outlook, after: Outlook) -> Iterator[Finding]:
         elif flight.departure < flight.scheduled_departure + fact.minutes * MINUTE:
             delay, what = minutes(flight.scheduled_departure, flight.departure), f"The delay of {leg(flight)}"
             yield floor("fact", "Reported delay", flight.id, what, delay, fact.minutes, [flight])
+
+
+def _stand_ins(before: Outlook, after: Outlook, plan: Plan) -> Iterator[Finding]:
+    """Cancelling a delayed flight and flying its passengers sooner under another number does not lift the delay."""
+    added = [flight for flight in plan.flights if flight.kind == "extra" and flight.id not in before.day.flights]
+    for fact in after.facts:
+        if isinstance(fact, FlightDelay) and (held := after.day.flights.get(fact.flight)) and held.cancelled:
+            for flight in added:
+                delay = minutes(held.scheduled_departure, flight.departure)
+                if (flight.origin, flight.destination) == (held.origin, held.destination) and delay < fact.minutes:
+                    what = f"The delay of {leg(held)}, flown as {flight.number},"
+                    yield floor("fact", "Reported delay", flight.id, what, delay, fact.minutes, [flight])
 
 
 def _directives(before: Outlook, after: Outlook) -> Iterator[Finding]:

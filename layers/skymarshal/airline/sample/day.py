@@ -36,15 +36,15 @@ def sample_day(date: dt.date, seed: int = 0) -> Day:
 
 
 def sample_report(date: dt.date) -> dict[str, Any]:
-    """The demo's event for `sample_day(date)`: a fault delays the crew that has the least duty time to spare."""
+    """The demo's event for `sample_day(date)`: a fault delays the last round trip of the tightest duty."""
     day = sample_day(date)
     shifts = [[day.flights[id] for id in duty.flights] for duty in day.duties.values() if len(duty.flights) > 2]
-    flight = min(shifts, key=lambda flights: duty_margin(day, flights))[1]
+    flight = min(shifts, key=lambda flights: duty_margin(day, flights))[-2]
     return {
         "type": "flight_delay",
         "flight": flight.number,
         "date": date.isoformat(),
-        "minutes": 120,
+        "minutes": 90,
         "cause": "technical",
         "reported_at": local_time(day.airports[flight.origin], flight.departure - dt.timedelta(minutes=30)).isoformat(),
     }
