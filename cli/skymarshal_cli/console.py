@@ -12,6 +12,8 @@ from skymarshal_cli.deciding import Groups
 from skymarshal_cli.output import AsJson, report
 from skymarshal_cli.session import Session, Who
 
+_ADDING_USERS = "To let someone in: skymarshal users add EMAIL --group approver"
+
 
 def console(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The loopback port.", show_default="any free one")] = 0,
@@ -27,7 +29,7 @@ def console(
 
     session = Session(who)
     if session.api and (url := session.desk.services.console_url()):
-        _announce(url, f"This stage's console is at {url}", browse, as_json)
+        _announce(url, f"This stage's console is at {url}\n{_ADDING_USERS}", browse, as_json)
         return
     desk = connect(background=True)
     caller = Caller(name=session.who, groups=("approver", *(groups or ())))

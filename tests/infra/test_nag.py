@@ -15,10 +15,15 @@ SUPPRESSED = {
     r"IAM5\[Resource::<\w+\.Arn>:\*\] at .*/StateMachine/Role/.*": "The versions of a function that it calls.",
     r"IAM5\[Resource::\*\] at .*/StateMachine/Role/.*": "The actions that set up log delivery take no resource.",
     r"IAM5\[Resource::.*:execution:[^*]+:\*\] at .*": "Executions are named at run time. These are one machine's.",
-    r"IAM5\[Resource::.*:stack/SkyMarshal-\w+-Api/\*\] at .*": "A stack's ARN ends in an id that CloudFormation picks.",
+    r"IAM5\[Resource::.*:stack/SkyMarshal-\w+-\w+/\*\] at .*": "A stack's ARN ends in an id that CloudFormation picks.",
     r"IAM5\[Resource::.*:bedrock:\*::foundation-model/[^*]+\] at .*": (
         "An inference profile sends requests to its one model in other regions."
     ),
+    r"APIG4 at .*/Api/GET--(openapi.json|static--{proxy\+})?/Resource": (
+        "The console's files and the OpenAPI document hold no data, and a browser needs them before it signs in."
+    ),
+    r"COG8 at .*/SignIn/Users/Resource": "Threat protection takes a dearer plan. Every user has a second factor.",
+    r"IAM5\[Resource::.*/\$default/(GET|POST)/iam/[\w-]+/\*\] at .*": "One group's routes, which name threads.",
 }
 
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from skymarshal.disruption import deployment
 from skymarshal.errors import SkyMarshalError
 from skymarshal_infra.layers import TARGET_CONTEXT, target_of
+from skymarshal_infra.stacks.api import ApiStack
 from skymarshal_infra.stacks.settings import StageSettings, read_stage
 from skymarshal_infra.stacks.storage import StorageStack
 from skymarshal_infra.stacks.workflow import WorkflowStack
@@ -29,6 +30,7 @@ class Stage(NamedTuple):
 
     storage: StorageStack
     workflow: WorkflowStack
+    api: ApiStack | None
 
 
 def add_stage(app: App, name: str, settings: StageSettings) -> Stage:
@@ -41,7 +43,8 @@ def add_stage(app: App, name: str, settings: StageSettings) -> Stage:
             settings, account=None, region=None, bus_accounts=(), concurrency=min(settings.concurrency, 3)
         )
     storage = StorageStack(app, name, settings)
-    return Stage(storage, WorkflowStack(app, storage))
+    workflow = WorkflowStack(app, storage)
+    return Stage(storage, workflow, ApiStack(app, workflow) if settings.api else None)
 
 
 def synthesize(stages: Path) -> None:
