@@ -58,9 +58,11 @@ class Function(lambda_.Function):
         )
 
 
-def log_group(scope: Construct, id: str) -> logs.LogGroup:
+def log_group(scope: Construct, id: str, name: str | None = None) -> logs.LogGroup:
     """A log group that keeps three months and goes with its stack. The audit trail is in the checkpoints."""
-    return logs.LogGroup(scope, id, retention=logs.RetentionDays.THREE_MONTHS, removal_policy=RemovalPolicy.DESTROY)
+    return logs.LogGroup(
+        scope, id, log_group_name=name, retention=logs.RetentionDays.THREE_MONTHS, removal_policy=RemovalPolicy.DESTROY
+    )
 
 
 def dead_letter_queue(scope: Construct, id: str) -> sqs.Queue:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from aws_cdk import ArnFormat, Duration, Stack
+from aws_cdk import ArnFormat, Duration, Names, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
@@ -72,6 +72,7 @@ class CheckpointedWorkflow(Construct):
             handler="skymarshal_lambdas.steps.control",
             description=f"Opens and closes the waves and gates of workflow {self._flow.name}",
             timeout=Duration.minutes(2),
+            memory=1024,  # CPU comes with memory, and every step waits for this function
         )
         self.state_machine = self._state_machine(concurrency or self._flow.concurrency)
         self._grant_control()
@@ -107,15 +108,15 @@ class CheckpointedWorkflow(Construct):
 
     def _state_machine(self, concurrency: int) -> sfn.StateMachine:
         first = compile_workflow(Construct(self, "States"), self._flow, self.control, self.functions, concurrency)
+        # Under another prefix each group adds to one small account-wide policy, and deploys fail once that is full.
+        logs = log_group(self, "StateMachineLogs", f"/aws/vendedlogs/states/{Names.unique_resource_name(self)}")
         return sfn.StateMachine(
             self,
             "StateMachine",
             definition_body=sfn.DefinitionBody.from_chainable(first),
             timeout=longest_execution(self._flow),
             # A gate's state holds its task token, so states' data stays out of the log.
-            logs=sfn.LogOptions(
-                destination=log_group(self, "StateMachineLogs"), level=sfn.LogLevel.ALL, include_execution_data=False
-            ),
+            logs=sfn.LogOptions(destination=logs, level=sfn.LogLevel.ALL, include_execution_data=False),
         )
 
     def _grant_control(self) -> None:
@@ -150,6 +151,8 @@ class CheckpointedWorkflow(Construct):
                 "status": ["FAILED", "TIMED_OUT", "ABORTED"],
             },
         )
+        # Lambda would queue a throttled or failed sweep for six hours, and the next one does the same work.
+        self.reconciler.configure_async_invoke(max_event_age=Duration.minutes(2), retry_attempts=0)
         target = targets.LambdaFunction(self.reconciler, dead_letter_queue=self.dead_letters)
         events.Rule(self, "ExecutionDied", event_pattern=died, targets=[target])
         events.Rule(self, "Sweep", schedule=events.Schedule.rate(sweep_every), targets=[target])

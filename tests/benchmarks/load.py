@@ -19,6 +19,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from skymarshal.airline.sample import sample_day
@@ -34,6 +35,7 @@ from tests.support.stack import DeployedStack, settled
 
 DATE = dt.date(2025, 5, 20)
 PATIENCE = 900  # seconds for one thread to get on
+REDELIVERY = 60
 
 
 def reports(day, count, chance):
@@ -59,6 +61,7 @@ class Load:
         thread_id, began = report["id"], time.monotonic()
         for _ in range(2 if number % 10 == 9 else 1):
             self.stack.put(report)
+        self._redeliver(report)
         run = settled(self.desk, thread_id, PATIENCE)
         self.to_approval.append(time.monotonic() - began)
         if pair := self._pairs.get(number - number % 25) if number % 25 < 2 else None:
@@ -77,6 +80,16 @@ class Load:
             with contextlib.suppress(ProcessLookupError, IndexError):
                 os.kill(int(chance.choice(children.stdout.split())), signal.SIGKILL)
                 self.tally["workers killed"] += 1
+
+    def _redeliver(self, report):
+        """Lambda tries an event again if its worker dies. The emulator's bus does not, so this stands in."""
+        threads, sent = ThreadManager(self.desk.services.saver), time.monotonic()
+        while threads.get(report["id"]) is None:
+            time.sleep(0.5)
+            if time.monotonic() > sent + REDELIVERY:
+                sent = time.monotonic()
+                self.stack.put(report)
+                self.tally["events delivered again"] += 1
 
     def _decide(self, run, *, race):
         decided = {"thread_id": run.thread_id, "digest": run.request.digest}
@@ -100,7 +113,7 @@ class Load:
         threads = {thread.thread_id: thread for thread in ThreadManager(saver).walk()}
         if strays := threads.keys() ^ {f"load-{number}" for number in range(self.count)}:
             yield f"threads missing or unasked for: {sorted(strays)}"
-        writes = self._writes()
+        applied = []
         for id, thread in threads.items():
             verification, run = verify_thread(saver, id), self.desk.runner.get(id)
             approved = run.approval is not None and run.approval.verdict == "approved"
@@ -109,22 +122,24 @@ class Load:
             if not (verification.ok and verification.sealed):
                 yield f"{id} does not verify: {verification.summary}"
             announced = {event["id"]: event for event in self.stack.heard("Decision Approved", id)}
-            changes = any(event[part] for event in announced.values() for part in ("flights", "crew", "rebookings"))
-            if len(announced) != (thread.status == "completed") or writes[id] > 1 or (changes and not writes[id]):
-                yield f"{id} is {thread.status}, was announced {len(announced)} times and written {writes[id]} times"
+            if len(announced) != (thread.status == "completed"):
+                yield f"{id} is {thread.status} and announced {len(announced)} plans"
+            if thread.status == "completed":
+                applied.append(result_of(run, "apply", "apply")["day_version"])
+        if sorted(applied) != (written := self._plan_versions()):
+            yield f"completed threads wrote the versions {sorted(applied)}, but plans made {written}"
+        if forbidden := self.stack.guard.forbidden():
+            yield f"calls that a role may not make: {forbidden}"
         if broken := broken_tails(legs(days.day(DATE))) - broken_tails(legs(before)):
             yield f"double-booked or out of place: {sorted(broken)}"
         if self._pairs and not self.tally["planned again"]:
             yield "no clash was noticed"
 
-    def _writes(self):
-        """How many versions of the day each thread's plan made."""
-        days, writes, earlier = self.desk.services.days, Counter(), {}
-        for version in range(1, days.day(DATE).version + 1):
-            approved = days.day(DATE, version).approved
-            writes.update({by for record, by in approved.items() if earlier.get(record) != by})
-            earlier = approved
-        return writes
+    def _plan_versions(self):
+        """The versions of the day that neither the import nor a report's facts made."""
+        days = self.desk.services.days
+        facts = [days.day(DATE, version).facts for version in range(1, days.day(DATE).version + 1)]
+        return [version for version, (before, after) in enumerate(pairwise(facts), 2) if before == after]
 
 
 def percentiles(seconds):
@@ -166,7 +181,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, running_emulator(Path(folder, "emulator")) as emulator:
-        stack = DeployedStack(emulator, folder, concurrency=2)
+        stack = DeployedStack(emulator, folder, concurrency=2, api=False)
         with stack.in_use():
             return run(stack, options)
 

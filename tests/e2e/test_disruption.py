@@ -11,7 +11,7 @@ from skymarshal.checkpoint import ThreadManager
 from skymarshal.checkpoint.audit import verify_thread
 from skymarshal.disruption.views import thread_view
 from tests.support.rotations import broken_tails, legs
-from tests.support.stack import eventually, settled
+from tests.support.stack import eventually, next_token, settled
 
 AGENTS = ("crew_compliance", "maintenance", "regulatory", "network", "guest_experience", "cargo", "finance")
 OUTAGE = {"type": "aircraft_out", "tail": "N960AT", "from": "2008-05-20T12:00-04:00", "until": "2008-05-20T19:00-04:00"}
@@ -86,10 +86,10 @@ def test_a_direct_callback_decides_and_a_malformed_one_reopens_the_gate(on_stack
     settled(desk, "callback")
     first = desk.runner.token("callback")
     states.send_task_success(taskToken=first, output='{"verdict": "perhaps"}')
-    eventually(lambda: desk.runner.token("callback") != first)
+    second = next_token(desk.runner, "callback", first)
     assert desk.runner.get("callback").approval is None
 
-    states.send_task_failure(taskToken=desk.runner.token("callback"), error="Rejected", cause="no spare crew")
+    states.send_task_failure(taskToken=second, error="Rejected", cause="no spare crew")
     eventually(lambda: desk.runner.get("callback").status == "rejected")
     assert desk.runner.get("callback").approval.via == "callback"
 
@@ -116,9 +116,10 @@ def test_a_bad_event_becomes_a_failed_thread_that_says_why(on_stack, desk, day, 
 
 
 def test_the_same_id_with_other_content_is_a_visible_clash(on_stack, desk):
-    on_stack.put({"id": "reused", "type": "flight_delay"})
+    report = {"id": "reused", "type": "flight_cancelled", "date": "1999-01-01"}
+    on_stack.put(report | {"flight": "SM1"})
     settled(desk, "reused")
-    on_stack.put({"id": "reused", "type": "aircraft_out"})
+    on_stack.put(report | {"flight": "SM2"})
     threads = ThreadManager(desk.services.saver)
     [clash] = eventually(lambda: [one for one in threads.walk("failed") if one.thread_id.startswith("reused.")])
     assert "already used" in clash.error

@@ -43,11 +43,14 @@ def test_an_event_that_fails_is_kept_until_a_redrive_succeeds(on_stack, desk):
     day = sample_day(dt.date(2023, 7, 1))
     flight = next(iter(day.flights.values()))
     update, departure = estimate(flight, 40)
-    event_id = on_stack.put(update, "Operations Updated")  # before its day is imported
-    eventually(lambda: dead_letters(on_stack, "Feed") == 1, seconds=280)  # Lambda retries for three minutes
+    # Sent before its day is imported. This is how EventBridge calls a function; the emulator's bus never retries.
+    event = {"id": "early", "detail-type": "Operations Updated", "time": "2023-07-01T00:00:00Z", "detail": update}
+    feed = on_stack.outputs["FeedFunctionName"]
+    on_stack.client("lambda").invoke(FunctionName=feed, InvocationType="Event", Payload=json.dumps(event))
+    eventually(lambda: dead_letters(on_stack, "Feed") == 1)
 
     [letter] = redrive(on_stack.outputs)
-    assert (letter.consumer, letter.event_id) == ("Feed", event_id)
+    assert (letter.consumer, letter.event_id) == ("Feed", "early")
     assert "2023-07-01" in letter.error
     assert dead_letters(on_stack, "Feed") == 1
 

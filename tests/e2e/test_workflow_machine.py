@@ -2,20 +2,21 @@
 
 import json
 import runpy
-import time
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from aws_cdk import CfnOutput, Duration
 
 from skymarshal.checkpoint import CheckpointSaver
 from skymarshal.checkpoint.audit import verify_thread
-from skymarshal.errors import Forbidden, Refused
+from skymarshal.errors import Forbidden
 from skymarshal.workflow import AlreadyDecided, Runner, StepFunctions
 from skymarshal.workflow.loading import load
 from skymarshal_infra import CheckpointedWorkflow
 from tests.support.emulator import deploy_app, emulator_app, pointed_at
+from tests.support.stack import eventually, next_token
 from tests.support.workflows import names
 
 ROOT = Path(__file__).parents[2]
@@ -50,14 +51,6 @@ def runner(outputs):
     return runner_of(outputs, "scripted:flow", "flowArn")
 
 
-def until(find):
-    give_up_at = time.monotonic() + 120
-    while not (found := find()):
-        assert time.monotonic() < give_up_at
-        time.sleep(0.1)
-    return found
-
-
 def waiting(runner, **input):
     thread_id = runner.submit(input, thread_id=f"t/{uuid.uuid4().hex} ✈")
     assert runner.wait(thread_id, timeout=120).status == "awaiting_approval"
@@ -66,7 +59,7 @@ def waiting(runner, **input):
 
 def ended(runner, states, thread_id, execution=0):
     arn = runner.engine.execution_arn(thread_id, execution)
-    until(lambda: states.describe_execution(executionArn=arn)["status"] != "RUNNING")
+    eventually(lambda: states.describe_execution(executionArn=arn)["status"] != "RUNNING")
     return states.describe_execution(executionArn=arn)["status"]
 
 
@@ -96,15 +89,8 @@ def test_a_malformed_callback_reopens_the_gate_and_a_sound_one_decides(runner, s
     thread_id = waiting(runner)
     spent = runner.token(thread_id)
     states.send_task_success(taskToken=spent, output='{"verdict": "maybe"}')
-
-    def fresh_token():
-        try:
-            return (token := runner.token(thread_id)) != spent and token
-        except Refused:
-            return None
-
     said = {"verdict": "approve", "approver": "editor", "option": "other", "comment": "go"}
-    states.send_task_success(taskToken=until(fresh_token), output=json.dumps(said))
+    states.send_task_success(taskToken=next_token(runner, thread_id, spent), output=json.dumps(said))
     assert ended(runner, states, thread_id) == "SUCCEEDED"
     verdict = runner.get(thread_id).approval
     assert (verdict.via, verdict.approvers, verdict.option, verdict.comment) == ("callback", ["editor"], "other", "go")
@@ -156,24 +142,24 @@ def test_a_failed_thread_fails_its_execution_and_resumes_in_a_new_one(runner, st
 def test_a_stopped_execution_is_replaced_by_the_reconciler(runner, states):
     thread_id = waiting(runner)
     states.stop_execution(executionArn=runner.engine.execution_arn(thread_id))
-    attempt = until(lambda: runner.saver.load_checkpoint(thread_id, "recovery/1"))
+    attempt = eventually(lambda: runner.saver.load_checkpoint(thread_id, "recovery/1"))
     assert (attempt.state["outcome"], attempt.state["automatic"]) == ("approval_reopened", True)
     runner.approve(thread_id, approver="editor")
     assert runner.wait(thread_id, timeout=120).status == "completed"
     assert names(runner.saver, thread_id).count("approval_requested") == 1
 
 
-def test_the_sweep_expires_a_thread_at_its_decide_by_time(runner, outputs, emulator, states):
-    thread_id = runner.submit({"decide_within": 1})
-    until(lambda: "approval_requested" in names(runner.saver, thread_id))
-
-    def swept():
+def test_the_sweep_starts_a_thread_whose_starter_died_and_leaves_an_overdue_one_open(runner, outputs, emulator):
+    def sweep():
         reply = emulator.client("lambda").invoke(FunctionName=outputs["flowReconciler"], Payload=b"{}")
         assert "FunctionError" not in reply
-        return "approval_decided" in names(runner.saver, thread_id)
 
-    until(swept)
-    assert (ended(runner, states, thread_id), runner.get(thread_id).status) == ("SUCCEEDED", "expired")
+    with mock.patch.object(runner.engine, "launch"):
+        thread_id = runner.submit({"decide_within": -1})
+    sweep()
+    assert runner.wait(thread_id, timeout=120).status == "awaiting_approval"
+    sweep()
+    assert runner.get(thread_id).status == "awaiting_approval"
 
 
 def test_an_unanswered_approval_expires_on_the_task_timeout(outputs, states):

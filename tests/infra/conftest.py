@@ -13,6 +13,7 @@ EVERY_SETTING = {
     "ttl_days": 400,
     "s3_threshold_kb": 16,
     "model_id": "eu.amazon.nova-pro-v1:0",
+    "model_output": "tool",
     "knowledge_base_id": "ABCDE12345",
     "concurrency": 2,
     "disruption": {"approval": {"expire_after_minutes": 30}},

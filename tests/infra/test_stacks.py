@@ -177,6 +177,7 @@ def test_the_settings_reach_the_resources(configured):
         "SKYMARSHAL_STAGE": "prod",
         "SKYMARSHAL_SETTINGS": '{"approval":{"expire_after_minutes":30}}',
         "BEDROCK_MODEL_ID": "eu.amazon.nova-pro-v1:0",
+        "BEDROCK_OUTPUT_MODE": "tool",
         "CONSOLE_URL": "https://console.example.com/",
     }
     for function in configured.all("AWS::Lambda::Function"):

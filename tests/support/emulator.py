@@ -12,6 +12,7 @@ import pytest
 from skymarshal import aws
 from skymarshal_cli.local.deploy import QUICK_CDK, deploy
 from skymarshal_cli.local.emulator import Emulator, Endpoint, free_port
+from tests.support.scripted_model import ScriptedModel
 
 os.environ.update(QUICK_CDK)
 
@@ -32,10 +33,10 @@ def deploy_app(app, emulator):
 
 
 @contextlib.contextmanager
-def running_emulator(folder, **options):
+def running_emulator(folder, variables=None, **options):
     """A bare emulator of your own. The options are `enforce_iam`, and `persist` for `restart()` to keep data."""
     emulator = Emulator(Path(folder), free_port(), **options)
-    emulator.start()
+    emulator.start(**variables or {})
     try:
         yield emulator
     finally:
@@ -68,7 +69,14 @@ def on_emulator(emulator):
 
 
 @pytest.fixture(scope="session")
-def stack(tmp_path_factory):
+def scripted_model():
+    """What answers when a stage on the `stack` fixture's emulator calls Bedrock."""
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, scripted_model):
     """A whole stage with IAM enforced, deployed once for the run: see tests/support/stack.py."""
     from tests.support.stack import DeployedStack
 
@@ -76,7 +84,8 @@ def stack(tmp_path_factory):
     if port := os.environ.get("SKYMARSHAL_TEST_LOCALSTACK_PORT"):
         yield _on_localstack(Endpoint(int(port)), folder)
         return
-    with running_emulator(folder / "emulator", enforce_iam=True, persist=True) as own:
+    variables = {"MINISTACK_BEDROCK_PROXY_URL": scripted_model.url}
+    with running_emulator(folder / "emulator", variables, enforce_iam=True) as own:
         yield DeployedStack(own, folder)
 
 
@@ -85,6 +94,7 @@ def on_stack(stack):
     """The shared stage, with this test's environment pointed at it."""
     with stack.in_use():
         yield stack
+    assert stack.guard.forbidden() == []
 
 
 def _on_localstack(endpoint, folder):

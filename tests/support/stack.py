@@ -9,14 +9,16 @@ import time
 from pathlib import Path
 from unittest import mock
 
+import msgspec
 from localstack_client.session import Session
 
 from skymarshal.checkpoint import ThreadManager
+from skymarshal.errors import Refused
 from skymarshal_cli.local.emulator import REGION
 from skymarshal_cli.local.stack import variables
 from tests.support.emulator import deploy_app, pointed_at
-
-STAGE = "test"
+from tests.support.ministack_iam import restate_grants
+from tests.support.partitions import PartitionGuard
 
 
 def eventually(look, seconds=120, every=0.2):
@@ -29,27 +31,37 @@ def eventually(look, seconds=120, every=0.2):
 
 
 class DeployedStack:
-    """The stage `test`. Tests share it, so each uses thread ids and an operational date of its own."""
+    """A stage on an emulator. Tests share one, so each uses thread ids and an operational date of its own."""
 
-    def __init__(self, endpoint, folder, *, target="emulator", **settings):
+    def __init__(self, endpoint, folder, *, stage="test", target="emulator", **settings):
+        self.stage = stage
         self.endpoint, self._folder, self._target, self._settings = endpoint, Path(folder), target, settings
         with mock.patch.dict(os.environ, endpoint.environment):
             self._session = Session("test", "test", None, REGION)
         self._clients, self._heard, self._deploys = {}, [], 0
+        self.guard = PartitionGuard(endpoint, folder)
         self.deploy()
         self._queue = self._listen()
 
-    def deploy(self):
+    def deploy(self, **changed):
         from aws_cdk import App
+        from aws_cdk.aws_lambda import Function
 
         from skymarshal_infra.stacks.settings import StageSettings
         from skymarshal_infra.stacks.stage import add_stage
 
         self._deploys += 1
+        self._settings |= changed
         app = App(outdir=str(self._folder / f"cdk-{self._deploys}"), context={"skymarshal:target": self._target})
-        add_stage(app, STAGE, StageSettings(**self._settings))
-        self.outputs = deploy_app(app, self.endpoint)
-        self.environment = variables(self.endpoint, STAGE, self.outputs)
+        stage = add_stage(app, self.stage, msgspec.convert(self._settings, StageSettings))
+        if self._target == "emulator":
+            for function in (function for stack in stage if stack for function in stack.every(Function)):
+                self.guard.watch(function)
+        assembly = app.synth().directory
+        if self._target == "emulator":
+            restate_grants(assembly)
+        self.outputs = deploy_app(assembly, self.endpoint)
+        self.environment = variables(self.endpoint, self.stage, self.outputs)
 
     def client(self, service):
         if service not in self._clients:
@@ -94,12 +106,13 @@ class DeployedStack:
         """Everything that the stage's functions have logged."""
         logs = self.client("logs")
         groups = logs.get_paginator("describe_log_groups").paginate().search("logGroups[].logGroupName")
+        groups = (group for group in groups if f"SkyMarshal-{self.stage}-" in group)
         pages = (logs.get_paginator("filter_log_events").paginate(logGroupName=group) for group in groups)
         return "\n".join(message for page in pages for message in page.search("events[].message"))
 
     def _listen(self):
         sqs, events, bus = self.client("sqs"), self.client("events"), self.outputs["EventBusName"]
-        queue = sqs.create_queue(QueueName="heard")["QueueUrl"]
+        queue = sqs.create_queue(QueueName=f"heard-{self.stage}")["QueueUrl"]
         arn = sqs.get_queue_attributes(QueueUrl=queue, AttributeNames=["QueueArn"])["Attributes"]["QueueArn"]
         allowed = {"Effect": "Allow", "Principal": {"Service": "events.amazonaws.com"}, "Action": "sqs:SendMessage"}
         policy = {"Version": "2012-10-17", "Statement": [allowed | {"Resource": arn}]}
@@ -113,7 +126,22 @@ class DeployedStack:
 
 def settled(desk, thread_id, seconds=120):
     """The thread once it exists, and waits for a person or has ended."""
-    eventually(lambda: ThreadManager(desk.services.saver).get(thread_id), seconds)
-    run = desk.runner.wait(thread_id, timeout=seconds)
-    assert run.status != "active", run.progress
-    return run
+    threads = ThreadManager(desk.services.saver)
+
+    def look():
+        thread = threads.get(thread_id)  # one small read, which leaves the emulator's time to the functions
+        if thread and thread.status != "active" and (run := desk.runner.get(thread_id)).status != "active":
+            return run
+        return None
+
+    return eventually(look, seconds)
+
+
+def next_token(runner, thread_id, spent):
+    """The task token of a gate that has opened again."""
+
+    def look():
+        with contextlib.suppress(Refused):
+            return (token := runner.token(thread_id)) != spent and token
+
+    return eventually(look)

@@ -1,13 +1,13 @@
 """Synthesized stages, and questions to ask of their templates."""
 
 import json
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from aws_cdk import App, Validations
 from cdk_nag import AwsSolutionsChecks
 
 from skymarshal_infra.stacks.stage import add_stage
+from tests.support.partitions import allows, listed
 
 CONTEXT = {"aws:cdk:disable-asset-staging": True, "@aws-cdk/core:failSynthOnValidationErrors": False}
 
@@ -24,10 +24,6 @@ def text(value):
         case {"Fn::ImportValue": name}:
             return f"<{name}>"
     return str(value)
-
-
-def listed(value):
-    return value if isinstance(value, list) else [value]
 
 
 class Synthesized:
@@ -89,11 +85,5 @@ class Synthesized:
         ]
 
     def may(self, function, action, resource=None, partition=None):
-        """Whether the role allows the action on this ARN (or on any), and on this partition key (or on any)."""
         arn = resource and text(function.stack.resolve(resource))
-        for statement in self.statements(function):
-            keys = statement.get("Condition", {}).get("ForAllValues:StringLike", {}).get("dynamodb:LeadingKeys", ["*"])
-            asked = ((action, statement["Action"]), (arn, statement["Resource"]), (partition, keys))
-            if all(value is None or any(fnmatchcase(value, glob) for glob in globs) for value, globs in asked):
-                return True
-        return False
+        return allows(self.statements(function), action, arn, partition)

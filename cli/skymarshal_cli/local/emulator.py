@@ -22,6 +22,7 @@ REGION = "us-east-1"
 
 # Workers inherit the emulator's environment. They get none of the user's settings, as on Lambda.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_SAVED = b"SFTP: stopped"  # the last line that MiniStack logs when it shuts down
 
 
 def free_port() -> int:
@@ -121,7 +122,8 @@ class Emulator(Endpoint):
         """Stop the emulator and its workers. With `persist`, the next start has the same data."""
         if pid := self.pid:
             os.kill(pid, signal.SIGTERM)
-            _wait(lambda: self.pid is None, 30 if self.persist else 3)
+            # An execution that waits for a token keeps it from exiting once it has saved its data.
+            _wait(lambda: self.pid is None or _SAVED in self.log.read_bytes()[-4096:], 30 if self.persist else 3)
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(pid, signal.SIGKILL)
             _wait(lambda: self.pid is None, 10)

@@ -43,6 +43,7 @@ class StageSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     s3_threshold_kb: Annotated[int, Meta(ge=1, le=layout.DEFAULT_THRESHOLD >> 10)] = layout.DEFAULT_THRESHOLD >> 10
 
     model_id: Annotated[str, Meta(pattern=r"^[\w.:/-]+$")] | None = None
+    model_output: Literal["auto", "tool", "native"] | None = None
     knowledge_base_id: Annotated[str, Meta(pattern=r"^[0-9A-Za-z]{10}$")] | None = None
     concurrency: Annotated[int, Meta(ge=1, le=40)] = 7
     disruption: dict[str, Any] = field(default_factory=dict)

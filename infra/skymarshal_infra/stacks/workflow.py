@@ -83,6 +83,7 @@ class WorkflowStack(StageStack):
             "ESCALATION_TOPIC_ARN": self.escalations.topic_arn,
             "CONSOLE_URL": self.settings.console_url,
             "BEDROCK_MODEL_ID": self.settings.model_id,
+            "BEDROCK_OUTPUT_MODE": self.settings.model_output,
             "KNOWLEDGE_BASE_ID": self.settings.knowledge_base_id,
             "POWERTOOLS_SERVICE_NAME": f"skymarshal-{self.stage}",  # keeps each stage's metrics apart
         }
