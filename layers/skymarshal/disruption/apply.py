@@ -7,13 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from skymarshal.agents import Option, Precedent
+from skymarshal.agents import Option
 from skymarshal.airline.midnight import ON_FLIGHTS
 from skymarshal.airline.model import Day
 from skymarshal.airline.plan import Plan
 from skymarshal.airline.rules import violations
 from skymarshal.airline.store import overwritten, with_facts, with_plan
-from skymarshal.disruption import precedents
 from skymarshal.disruption.deliberation import decision_of, plans_of
 from skymarshal.disruption.events import DecisionApproved
 from skymarshal.disruption.intake import expected
@@ -50,7 +49,6 @@ def apply(services: Services, ctx: Context) -> dict[str, Any]:
         ctx.memory["checked"] = True
         ctx.save_memory()
 
-    precedents.keep(services.saver, ctx.thread_id, Precedent.of(ctx.thread_id, decision, option.id, verdict.comment))
     services.outbox.publish(_announcement(ctx.thread_id, snapshot, verdict, option, plan, applied=writes))
     return {"version": 1, "option": option.id, "applied": writes, "day_version": version}
 

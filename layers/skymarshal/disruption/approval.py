@@ -29,6 +29,7 @@ def question(services: Services, ctx: Context) -> Question:
         summary={
             "disruption": snapshot.description[:_MAX_SUMMARY_CHARACTERS],
             "date": decision.date.isoformat(),
+            "tags": list(decision.tags),
             "options": [_in_brief(option) for option in decision.options],
             "planned_again_because": again[-1][:_MAX_SUMMARY_CHARACTERS] if again else None,
         },

@@ -1,5 +1,6 @@
 """The three phases. Each task reads earlier results, calls the agents or the planner, and returns what they say."""
 
+import time
 from typing import Any
 
 import msgspec
@@ -11,6 +12,8 @@ from skymarshal.disruption.services import Services
 from skymarshal.disruption.snapshot import model_for, snapshot_of
 from skymarshal.planner import Candidate, NoFeasiblePlan, Progress
 from skymarshal.workflow import Context
+
+_SAVE_EVERY_SECONDS = 5  # a shorter search is cheaper to do again than to checkpoint
 
 
 class Plans(Struct, frozen=True, kw_only=True):
@@ -30,10 +33,14 @@ def assess(services: Services, ctx: Context) -> Assessment:
 def plan(services: Services, ctx: Context) -> Plans:
     brief = snapshot_of(ctx.results).brief
     constraints = [constraint for assessment in _assessments(ctx).values() for constraint in assessment.constraints]
+    saved_at = time.monotonic()
 
     def save(progress: Progress) -> None:
-        ctx.memory["search"] = msgspec.to_builtins(progress)
-        ctx.save_memory()
+        nonlocal saved_at
+        if time.monotonic() - saved_at >= _SAVE_EVERY_SECONDS:
+            ctx.memory["search"] = msgspec.to_builtins(progress)
+            ctx.save_memory()
+            saved_at = time.monotonic()
 
     try:
         candidates = planner.candidates(

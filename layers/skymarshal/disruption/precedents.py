@@ -1,33 +1,33 @@
-"""Past approved decisions, kept with their threads and handed to the arbitrator of later ones."""
+"""Past approved decisions, for the arbitrator of later ones. The list of completed threads holds all that it needs."""
 
-import logging
-from contextlib import suppress
-
-import msgspec
+import datetime as dt
 
 from skymarshal.agents import Precedent
-from skymarshal.checkpoint import CheckpointConflict, CheckpointSaver, CorruptCheckpoint, ThreadManager
+from skymarshal.agents.words import one_line
+from skymarshal.checkpoint import CheckpointSaver, Thread, ThreadManager
 
-log = logging.getLogger(__name__)
-
-_CHECKPOINT = "precedent"
-_HOW_MANY = 5
-
-
-def keep(saver: CheckpointSaver, thread_id: str, precedent: Precedent) -> None:
-    ThreadManager(saver).get(thread_id)  # a saver that has not seen the thread would try to create it, and may not
-    with suppress(CheckpointConflict):  # a thread that is reopened and approved again keeps its first
-        saver.save_checkpoint(thread_id, _CHECKPOINT, {"version": 1, "precedent": msgspec.to_builtins(precedent)})
+_HOW_MANY = 30
+_NEEDED = {"disruption", "date", "tags", "options", "approval", "approved"}  # other workflows may share the store
 
 
 def recent(saver: CheckpointSaver) -> tuple[Precedent, ...]:
-    """The latest few. One that cannot be read is left out, because no decision depends on precedent."""
-    threads = ThreadManager(saver).list("completed", limit=50)
-    found = []
-    for thread in [thread for thread in threads if "disruption" in thread.metadata][:_HOW_MANY]:
-        try:
-            if checkpoint := saver.load_checkpoint(thread.thread_id, _CHECKPOINT):
-                found.append(msgspec.convert(checkpoint.state["precedent"], Precedent))
-        except CorruptCheckpoint:
-            log.exception("precedent not read", extra={"precedent": thread.thread_id})
-    return tuple(found)
+    threads = ThreadManager(saver).list("completed", limit=_HOW_MANY)
+    return tuple(_precedent(thread) for thread in threads if thread.metadata.keys() >= _NEEDED)
+
+
+def _precedent(thread: Thread) -> Precedent:
+    summary = thread.metadata
+    approved = summary["approved"]
+    option = next(option for option in summary["options"] if option["id"] == approved["option"])
+    return Precedent(
+        thread_id=thread.thread_id,
+        date=dt.date.fromisoformat(summary["date"]),
+        disruption=summary["disruption"],
+        tags=tuple(summary["tags"]),
+        title=option["title"],
+        cost=option["cost"],
+        saving=option["saving"],
+        currency=option["currency"],
+        recommended=option["id"] == summary["approval"]["recommended"],
+        comment=one_line(approved["comment"]) if approved["comment"] else None,
+    )

@@ -136,7 +136,8 @@ def _close_gate(journal: Journal, gate: Approval) -> Turn:
     verdict = journal.verdict(gate)
     assert verdict is not None
     if verdict.turn.end is None and journal.closing(gate) is None:
-        set_status(journal, "active")
+        brief = {"option": verdict.option, "approvers": verdict.approvers, "comment": (verdict.comment or "")[:300]}
+        set_status(journal, "active", {"approved": brief} if verdict.verdict == "approved" else None)
     close(journal, gate, Closing(verdict=verdict, turn=verdict.turn), [ids.verdict(gate.name, verdict.round)])
     if verdict.turn == ONWARD and not journal.has_passed(gate):
         return Turn(end="failed", reason=f"checkpoint {journal.closing_id(gate)!r} does not match the stored verdict")

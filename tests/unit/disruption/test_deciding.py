@@ -102,9 +102,10 @@ def test_an_unanswered_request_expires(desk_with, heard, later):
 
 def test_an_approved_decision_is_precedent_for_the_next(desk):
     desk.report(outage("A1"), "t")
-    approve(desk)
-    cited = decision(desk.report(outage("B1")))["citations"]
-    assert [citation["kind"] for citation in cited].count("precedent") == 1
+    approve(desk, option="B", comment="keep the spare")
+    [cited] = [each for each in decision(desk.report(outage("B1")))["citations"] if each["kind"] == "precedent"]
+    assert cited["source"] == "thread t"
+    assert cited["text"].endswith("against the recommendation. The approver wrote: keep the spare")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from skymarshal import agents, planner
 from skymarshal.checkpoint.audit import verify_thread
+from skymarshal.disruption import deliberation
 from skymarshal.errors import BadInput, Refused
 from tests.support.days import DATE
 from tests.support.shuttles import changes, decision, delay, flown, outage
@@ -53,6 +54,24 @@ def test_a_planner_that_stays_down_still_reaches_a_person(desk, monkeypatch):
     monkeypatch.setattr(planner, "candidates", fail)
     run = desk.report(outage("A1"))
     assert (run.status, decision(run)["failed"]) == ("awaiting_approval", {"planner": "the solver is gone"})
+
+
+def test_a_search_that_is_cut_off_carries_on_to_the_same_plans(desk, monkeypatch):
+    whole = desk.report(outage("A1"), "whole").results["plan"]
+    desk.withdraw("whole")
+    candidates, resumed_from = planner.candidates, []
+
+    def cut_off_once(*arguments, save, resume, **options):
+        def save_and_fail(progress):
+            save(progress)
+            raise OSError("cut off")
+
+        resumed_from.append(resume and resume.rounds)
+        return candidates(*arguments, save=save if resume else save_and_fail, resume=resume, **options)
+
+    monkeypatch.setattr(deliberation, "_SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(planner, "candidates", cut_off_once)
+    assert (desk.report(outage("A1")).results["plan"], resumed_from) == (whole, [None, 1])
 
 
 def test_a_what_if_pages_nobody_and_touches_nothing(desk, heard):
