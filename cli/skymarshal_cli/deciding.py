@@ -15,12 +15,13 @@ def approve(
     thread_id: ThreadId,
     option: Annotated[str | None, typer.Option(help="By default, the recommended one.")] = None,
     comment: Annotated[str | None, typer.Option(help="Kept with the verdict.")] = None,
+    digest: Annotated[str | None, typer.Option(help="As `show` gave it: refuse if the options have changed.")] = None,
     who: Who = None,
     groups: Groups = None,
     as_json: AsJson = False,
 ) -> None:
     """Approve an option. Exits 1 if the day has moved on, so that it was planned again instead."""
-    view = vote(Session(who), thread_id, approve=True, option=option, comment=comment, groups=groups)
+    view = vote(Session(who), thread_id, approve=True, option=option, comment=comment, digest=digest, groups=groups)
     planned_again = view["status"] == "awaiting_approval" and not view["request"]["votes"]
     conclude(view, as_json, failed=planned_again)
 
@@ -43,6 +44,7 @@ def vote(
     approve: bool,
     option: str | None = None,
     comment: str | None = None,
+    digest: str | None = None,
     groups: list[str] | None = None,
 ) -> dict[str, Any]:
     """Cast a vote by the way that the stage allows, and follow the thread."""
@@ -50,13 +52,12 @@ def vote(
 
     def cast() -> object:
         if api:
-            return api.approve(thread_id, option, comment) if approve else api.reject(thread_id, comment or "")
+            return api.approve(thread_id, option, comment, digest) if approve else api.reject(thread_id, comment or "")
+        ballot: dict[str, Any] = {"approver": session.who, "option": option, "comment": comment, "digest": digest}
         if session.desk.services.remote:
-            return runner.send_callback(
-                thread_id, approve=approve, approver=session.who, option=option, comment=comment
-            )
+            return runner.send_callback(thread_id, approve=approve, **ballot)
         if approve:
-            return runner.approve(thread_id, approver=session.who, option=option, comment=comment, groups=groups or ())
+            return runner.approve(thread_id, groups=groups or (), **ballot)
         return runner.reject(thread_id, approver=session.who, reason=comment, groups=groups or ())
 
     return session.follow(thread_id, cast)

@@ -78,4 +78,4 @@ def _decide(session: Session, view: dict[str, Any], *, ask: bool, tell: Any) -> 
         tell(f"\nThere is no terminal to ask on, so the demo {action}.\n")
     if choice == "reject":
         return vote(session, view["thread_id"], approve=False, comment="Rejected in the demo")
-    return vote(session, view["thread_id"], approve=True, option=choice)
+    return vote(session, view["thread_id"], approve=True, option=choice, digest=request["digest"])

@@ -34,8 +34,10 @@ def import_(
     """Load the CSV set, BTS on-time data or a ROADEF 2009 instance: all of it, or none."""
     chosen = [_date(text) for text in dates or ()] or None
     with _progress_bar(f"Reading {path.name}") as progress:
-        operations = Session().desk.operations
-        imported = operations.load(path, carrier=carrier, dates=chosen, day_first=day_first, progress=progress)
+        desk = Session().desk
+        imported = desk.operations.load(path, carrier=carrier, dates=chosen, day_first=day_first, progress=progress)
+    if desk.services.mode in ("development", "disabled"):
+        warn(f"CHECKPOINT_MODE is {desk.services.mode}, so the data is only checked: it is gone when this command ends")
     days = [
         {
             "date": day.date,

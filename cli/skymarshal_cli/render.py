@@ -122,7 +122,7 @@ def _print_request(view: View) -> None:
     say()
     say(f"The request expires at {_utc(request['deadline']):%Y-%m-%d %H:%M} UTC.")
     if request["options"]:
-        say(f"  skymarshal approve {thread} --option {request['recommended']}", "cyan")
+        say(f"  skymarshal approve {thread} --option {request['recommended']} --digest {request['digest'][:8]}", "cyan")
     else:
         say(f"  skymarshal retry {thread} --phase 1", "cyan")
     say(f"  skymarshal reject {thread} --reason TEXT", "cyan")

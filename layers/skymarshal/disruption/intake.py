@@ -19,7 +19,8 @@ from skymarshal.disruption.snapshot import Snapshot, model_for
 from skymarshal.planner import Candidate, do_nothing, price
 from skymarshal.workflow import Context, Note, Stop, records
 
-BASELINE = "nothing"
+_BASELINE = "nothing"
+_PROMPT = dt.timedelta(minutes=10)
 
 
 class Understood(NamedTuple):
@@ -57,8 +58,7 @@ def intake(services: Services, ctx: Context) -> Snapshot:
             raise Stop("the report was withdrawn or superseded", status="withdrawn")
 
     reported_at = report.reported_at or _default_time(day, facts, received_at)
-    elapsed = dt.timedelta() if ctx.round == 1 else records.now() - received_at
-    elapsed = inherited.elapsed if inherited else elapsed
+    elapsed = inherited.elapsed if inherited else _elapsed(ctx, received_at)
     now = (reported_at + elapsed).replace(second=0, microsecond=0)
     situation = Situation(
         day=day if inherited else expected(services, day, report_id, now),
@@ -97,8 +97,14 @@ def expected(services: Services, day: Day, report_id: str, now: dt.datetime) -> 
 def _brief(services: Services, situation: Situation) -> Brief:
     rates, rules = services.settings.rates, services.settings.rules
     plan = do_nothing(situation, rates, rules)
-    baseline = Candidate(id=BASELINE, title="Do nothing", plan=plan, cost=price(situation, plan, rates, rules))
+    baseline = Candidate(id=_BASELINE, title="Do nothing", plan=plan, cost=price(situation, plan, rates, rules))
     return Brief(situation=situation, baseline=baseline, rule_set=rules, rates=rates)
+
+
+def _elapsed(ctx: Context, received_at: dt.datetime) -> dt.timedelta:
+    """A first round plans as of the report, so that a crash changes no plan, unless the day has long since moved on."""
+    elapsed = records.now() - received_at
+    return dt.timedelta() if ctx.round == 1 and elapsed < _PROMPT else elapsed
 
 
 def _default_time(day: Day, facts: Sequence[Fact], received_at: dt.datetime) -> dt.datetime:

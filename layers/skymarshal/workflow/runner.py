@@ -132,12 +132,19 @@ class Runner:
         return self.engine.token(journal)
 
     def send_callback(
-        self, thread_id: str, *, approve: bool, approver: str, option: str | None = None, comment: str | None = None
+        self,
+        thread_id: str,
+        *,
+        approve: bool,
+        approver: str,
+        option: str | None = None,
+        comment: str | None = None,
+        digest: str | None = None,
     ) -> Run:
         """Decide by direct callback, for a caller who may send tokens but not write verdicts. Waits for the verdict."""
         journal = self._current(thread_id)
         gate, request = voting.open_request(journal)
-        vote = voting.ballot(request, approve=approve, approver=approver, option=option, comment=comment)
+        vote = voting.ballot(request, approve=approve, approver=approver, option=option, comment=comment, digest=digest)
         voting.check_callback(request, vote)
         self.engine.send_callback(journal, vote)
         give_up_at = time.monotonic() + _CALLBACK_WAIT

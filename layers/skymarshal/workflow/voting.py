@@ -10,6 +10,7 @@ from skymarshal.workflow.journal import Journal
 from skymarshal.workflow.records import Request, Verdict, Vote, now
 
 LONGEST_COMMENT = 4000
+SHORTEST_DIGEST = 8
 _LONGEST_NAME = 320
 
 
@@ -49,7 +50,9 @@ def ballot(
     check_text("comment", comment)
     if isinstance(groups, str):
         raise BadInput("groups is a list of names, not one string")
-    if digest is not None and digest != request.digest:
+    if digest is not None and len(digest) < SHORTEST_DIGEST:
+        raise BadInput(f"give at least the first {SHORTEST_DIGEST} characters of the digest")
+    if digest is not None and not request.digest.startswith(digest):
         raise Refused("the decision has changed since you saw it: look at it again before you vote")
     chosen = _chosen(request, option) if approve else None
     who = approver.strip()

@@ -23,6 +23,8 @@ REFUSALS = [
     (["threads", "--status", "sleepy"], 2, "sleepy"),
     (["approve", "t", "--option", "Z"], 2, "no option 'Z'"),
     (["approve", "t", "--comment", "x" * 4001], 2, "4,000"),
+    (["approve", "t", "--digest", "0123abcd"], 1, "changed since you saw it"),
+    (["approve", "t", "--digest", ""], 2, "8 characters"),
     (["token", "t"], 1, "Step Functions"),
     (["retry", "t"], 2, "a phase or an agent"),
     (["retry", "t", "--agent", "weather"], 2, "weather"),
@@ -50,7 +52,8 @@ def test_json_has_the_promised_shape(cli, waiting):
     assert change.items() >= (expected | {"cancelled": False}).items()
     assert dt.datetime.fromisoformat(change["departure"]) == dt.datetime(2026, 3, 10, 10, tzinfo=dt.UTC)
 
-    approval = cli.json("approve", "t", "--comment", "go", "--as", "duty-manager")["approval"]
+    seen = waiting["request"]["digest"][:8]
+    approval = cli.json("approve", "t", "--comment", "go", "--as", "duty-manager", "--digest", seen)["approval"]
     said = {"verdict": "approved", "option": "A", "approvers": ["duty-manager"], "comment": "go"}
     assert approval.items() >= said.items()
     assert dt.datetime.fromisoformat(approval["decided_at"]).tzinfo

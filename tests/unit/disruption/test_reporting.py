@@ -6,10 +6,11 @@ import pytest
 
 from skymarshal.agents import BUSINESS, SAFETY
 from skymarshal.checkpoint import ThreadManager
+from skymarshal.disruption import connect
 from skymarshal.errors import BadInput
 from skymarshal.workflow import AlreadyDecided, ThreadClash
 from tests.support.days import DATE
-from tests.support.shuttles import changes, decision, delay, flown, outage
+from tests.support.shuttles import changes, decision, delay, flown, load_shuttles, outage
 
 BAD = [
     (delay("SM999", 60), "SM999"),
@@ -79,6 +80,15 @@ def test_a_bad_event_is_a_failed_thread_with_the_same_message(desk, heard, detai
         assert desk.accept_event(detail, "event-1") == "event-1"
     assert (threads(desk), facts(desk)) == ({"event-1": "failed"}, [])
     assert [event["error"] for event in heard("Thread Failed")] == [str(refusal.value)]
+
+
+def test_an_event_that_came_before_its_day_is_resumed_on_the_clock_as_it_then_stands(later):
+    desk = connect()
+    desk.accept_event(outage("A1", id="early"), "e1")
+    assert threads(desk) == {"early": "failed"}
+    later(seconds=125 * 60)
+    load_shuttles(desk)
+    assert changes(desk.runner.resume("early"))["SM110"][1] >= "10:20"
 
 
 def test_the_same_event_twice_is_one_thread_and_one_notice(desk, heard):
