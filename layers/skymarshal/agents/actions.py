@@ -1,7 +1,8 @@
 """A plan as a list of things to do, in the order in which they fall due."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from skymarshal.agents.changes import call_by, reserves_called
 from skymarshal.agents.decision import Action
@@ -19,12 +20,12 @@ from skymarshal.airline.spelling import listed
 def actions(brief: Brief, plan: Plan) -> tuple[list[Action], list[Action]]:
     """The plan's timed actions on flights and crew, then those on passengers and cargo that follow from them."""
     day = brief.situation.day
-    timed = sorted((*_flights(day, plan), *_crew(brief, plan)), key=lambda action: (action.at, action.text))
+    timed = sorted((*_flights(brief, plan), *_crew(brief, plan)), key=lambda action: (action.at, action.text))
     return timed, [*_passengers(day, plan), *_cargo(plan)]
 
 
-def _flights(day: Day, plan: Plan) -> Iterator[Action]:
-    swaps = defaultdict(list)
+def _flights(brief: Brief, plan: Plan) -> Iterator[Action]:
+    day, swaps, connecting = brief.situation.day, defaultdict(list), _kept_connections(brief, plan)
     for new in sorted(plan.flights, key=lambda flight: flight.departure):
         old, leaves = day.flights.get(new.id), clock(day, new.departure, new.origin)
         if new.cancelled:
@@ -40,10 +41,25 @@ def _flights(day: Day, plan: Plan) -> Iterator[Action]:
                 swaps[old.tail, new.tail].append(new)
             if new.departure != old.departure:
                 text = f"Delay {leg(new)} by {span(minutes_between(old.departure, new.departure))}, to {leaves}"
+                if connecting[new.id]:
+                    text += f", which keeps the connection for {count(connecting[new.id], 'passenger')}"
                 yield Action(kind="delay", text=text, at=old.departure, flights=(new.id,))
     for (old_tail, new_tail), flights in swaps.items():
         text = f"Put {new_tail} on {_legs(day, flights)}" + (f" in place of {old_tail}" if old_tail else "")
         yield Action(kind="swap", text=text, at=flights[0].departure, flights=tuple(flight.id for flight in flights))
+
+
+def _kept_connections(brief: Brief, plan: Plan) -> Counter[str]:
+    """By flight, the passengers off a late one who catch it only because it is delayed too."""
+    day, moved = brief.situation.day, {flight.id: flight for flight in plan.flights if not flight.cancelled}
+    kept, needed = Counter[str](), brief.rates.connection_minutes
+    for itinerary in plan.applied_to(day).itineraries.values():
+        for trip in trips(itinerary):
+            for inbound, onward in pairwise(moved.get(each.flight) for each in trip.legs):
+                if inbound and onward and (was := day.flights.get(onward.id)):
+                    before, after = (minutes_between(inbound.arrival, each.departure) for each in (was, onward))
+                    kept[onward.id] += trip.passengers * (before < needed <= after)
+    return kept
 
 
 def _legs(day: Day, flights: Sequence[Flight]) -> str:

@@ -10,7 +10,7 @@ from skymarshal.agents.confidence import coverage, freshness
 from skymarshal.agents.model import Model
 from skymarshal.agents.opinions import opinion, role, stated
 from skymarshal.agents.records import BUSINESS, SAFETY, Assessment, Brief, tally, worst
-from skymarshal.agents.words import cited, count, disruption, joined, money
+from skymarshal.agents.words import cited, count, disruption, joined, money, spoken
 from skymarshal.airline.rules import Inspection
 from skymarshal.airline.rules.findings import Area
 from skymarshal.errors import NotFound
@@ -89,7 +89,7 @@ def _price(agent: str, brief: Brief) -> Assessment:
     inherited = Inspection(brief.situation, brief.rule_set, ["structure"]).inherited() if agent == "network" else []
     price = share(agent, brief.baseline)
     if agent == "finance":
-        details = [f"{each.value:,.0f} for {each.subject.replace('_', ' ')}" for each in findings]
+        details = [f"{each.value:,.0f} for {spoken(each.subject)}" for each in findings]
     else:
         details = [figure(name, figures[name]) for name in FIGURES if name in figures]
     summary = f"Doing nothing costs {money(price, brief.baseline.cost.currency)}"

@@ -8,6 +8,8 @@ from skymarshal.agents.options import Judged
 from skymarshal.agents.records import BUSINESS, Brief, Revision
 from skymarshal.agents.words import joined, money, named
 
+_WORTH_A_WORD = 0.01  # of the recommended option's cost
+
 
 def conflicts(
     brief: Brief,
@@ -38,10 +40,10 @@ def _with_safety(brief: Brief, plan: Judged, wanting: list[str]) -> Conflict:
 def _over_cost(
     brief: Brief, judged: Sequence[Judged], business: list[Revision], options: Sequence[Option], recommended: Option
 ) -> Iterator[Conflict]:
-    dissent = defaultdict(list)
+    dissent, least = defaultdict(list), max(1, _WORTH_A_WORD * recommended.cost.total)
     for revision in business:
         theirs, ours = (revision.reviews.get(each or "") for each in (revision.preferred, recommended.candidate))
-        if theirs and ours and (gain := (ours.price or 0) - (theirs.price or 0)) >= 1:
+        if theirs and ours and (gain := (ours.price or 0) - (theirs.price or 0)) >= least:
             dissent[revision.preferred].append((revision.agent, money(gain, recommended.cost.currency)))
     content = [revision.agent for revision in business if revision.preferred == recommended.candidate]
     labels = {option.candidate: f"option {option.id}" for option in options}

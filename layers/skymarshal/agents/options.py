@@ -138,7 +138,7 @@ def _arguments(judged: Judged, baseline: Judged, saving: float) -> tuple[tuple[s
     if judged is baseline:
         pros.append("Needs no swap, reserve or added flight")
     elif baseline.vetoes:
-        pros.append(f"Keeps what doing nothing breaks: {joined([veto.rule for veto in baseline.vetoes])}")
+        pros.append(f"Breaks no rule, where doing nothing breaks {joined([veto.rule for veto in baseline.vetoes])}")
     for name, (_, several) in FIGURES.items():
         here, idle = judged.figures.get(name, 0), baseline.figures.get(name, 0)
         if name in _LESSER or (name == "delay_minutes" and not here):

@@ -9,7 +9,7 @@ from skymarshal.agents.confidence import coverage, freshness
 from skymarshal.agents.model import Model
 from skymarshal.agents.opinions import opinion, role, stated
 from skymarshal.agents.records import SAFETY, Assessment, Brief, Influence, Review, Revision, tally, worst
-from skymarshal.agents.words import cited, count, disruption, joined, money, named
+from skymarshal.agents.words import cited, disruption, joined, money, named
 from skymarshal.airline.rules import Finding, Inspection
 from skymarshal.planner import Candidate
 
@@ -82,8 +82,7 @@ def _police(agent: str, brief: Brief, assessments: Mapping[str, Assessment], pla
     if vetoed[-1].id != brief.baseline.id:  # phase 1 said what is wrong with doing nothing
         verdict += f": {cited(worst_case)}"
     if reviews[brief.baseline.id].vetoed:
-        passed = count(len(plans) - len(vetoed), "plan keeps", "plans keep")
-        return replace(revision, summary=f"Confirms, and {verdict}. {passed} its limits.")
+        return replace(revision, summary=f"Confirms, and {verdict}.")
     cause = _provocation(agent, assessments, vetoed[-1], worst_case)
     because = f" That plan answers {cause.agent}'s finding: {cause.finding.message}." if cause else ""
     summary = f"Changes its view, and {verdict}.{because}"

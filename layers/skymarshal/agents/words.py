@@ -30,6 +30,10 @@ def joined(items: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
 
 
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
 def cited(finding: Finding | Veto) -> str:
     return f"{finding.message} [{finding.rule}]"
 

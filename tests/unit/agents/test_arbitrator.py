@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from skymarshal.agents import SAFETY, Decision, Precedent, Weights
 from skymarshal.airline.facts import FlightDelay
 from skymarshal.airline.plan import Plan
-from tests.support.days import at, day
+from tests.support.days import at, day, flight, itinerary
 from tests.support.deliberation import deliberate
 from tests.support.reviews import late, situation
 from tests.support.stories import F1, F2, PLANS, tired_crew
@@ -50,6 +50,16 @@ def test_an_option_as_the_duty_manager_reads_it(done):
         "2026-03-10T16:30:00+01:00",
         "2026-03-10T17:00:00+00:00",
     )
+
+
+def test_a_flight_that_waits_says_for_whom():
+    onward = flight("O1", "LHR", "MAN", "16:00", "17:00", tail="B")
+    delay = situation(day(F1, onward, itinerary("B", 90, "F1", "O1")), FlightDelay(flight="F1", minutes=60))
+    decision = deliberate(delay, {"hold": Plan(flights=(late(F1, 60), late(onward, 30)))}).decide()
+    assert [action.text for action in decision.options[0].actions] == [
+        "Delay F1 FRA-LHR by 1 h, to 15:30",
+        "Delay O1 LHR-MAN by 30 min, to 16:30, which keeps the connection for 90 passengers",
+    ]
 
 
 def test_weights_change_the_order_and_lift_no_veto(done):

@@ -4,8 +4,9 @@ from msgspec.structs import replace
 from skymarshal.airline.facts import FlightCancelled, FlightDelay
 from skymarshal.airline.model import Leg, Trip
 from skymarshal.airline.plan import Directive
+from skymarshal.airline.rules import Inspection, RuleSet
 from tests.support.days import aircraft, at, day, flight, itinerary
-from tests.support.reviews import broken, late
+from tests.support.reviews import broken, late, situation
 
 OUT, BACK = flight("F1", "FRA", "LHR", "10:00", "11:30"), flight("F2", "LHR", "FRA", "12:30", "14:00")
 
@@ -76,6 +77,12 @@ def test_a_delay_is_not_escaped_by_flying_under_another_number():
     again = replace(OUT, id="X1", number="X1", kind="extra")
     assert broken(day(OUT), dropped, late(again, 60), facts=delay) == []
     assert broken(day(OUT), dropped, late(again, 59), facts=delay) == [("fact", -1)]
+
+
+@pytest.mark.parametrize(("turn", "ground", "count"), [(30, 29, 1), (None, 0, 0), (None, -1, 1)])
+def test_an_assumed_turn_time_finds_no_fault_with_the_schedule(turn, ground, count):
+    today = day(OUT, late(BACK, ground - 60), aircraft("A", turn_minutes=turn))
+    assert len(Inspection(situation(today), RuleSet()).inherited()) == count
 
 
 def test_a_turn_that_was_sold_too_short_may_stay_but_not_shrink():

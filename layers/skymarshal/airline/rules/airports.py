@@ -146,10 +146,11 @@ def _closed(
                 f"{edge.astimezone(outlook.zone(limit.airport)):%H:%M}" for edge in (limit.start, limit.end)
             )
         verb = "leaves" if side == "departures" else "lands"
-        message = f"{leg(flight)} {verb} at {outlook.clock(when, limit.airport)}; {limit.airport} is closed {period}"
-        if margin >= 0:
-            message += f": {span(margin)} left"
-        elif left:
+        closed = (
+            f"{span(margin + 1)} before {limit.airport} closes" if margin >= 0 else f"while {limit.airport} is closed"
+        )
+        message = f"{leg(flight)} {verb} at {outlook.clock(when, limit.airport)}, {closed} ({period})"
+        if left:
             airborne = flight.arrival > outlook.situation.now
             message += ". It is in the air, and may have to hold or divert" if airborne else ". It has flown"
         topic = "curfew" if limit.rule == CURFEW else "closure"

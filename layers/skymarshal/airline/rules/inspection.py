@@ -54,8 +54,9 @@ class Inspection:
             for subject in self._everyone(area)
             for _, finding in _MEASURES[area](self._before, subject)
         )
-        broken = (replace(finding, status="inherited") for finding in findings if finding.status != "tight")
-        return list(crew.by_crew(self._situation.day, broken))
+        day = self._situation.day
+        broken = (each for each in findings if each.status != "tight" and not structure.only_assumed(day, each))
+        return list(crew.by_crew(day, (replace(each, status="inherited") for each in broken)))
 
     def review(self, plan: Plan) -> list[Finding]:
         """What the facts and the plan add or worsen: violations, flags on flights that have left, and tight margins."""

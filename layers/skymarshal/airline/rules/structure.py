@@ -11,6 +11,8 @@ from skymarshal.airline.plan import Plan
 from skymarshal.airline.rules.findings import Finding
 from skymarshal.airline.rules.outlook import MINUTE, Outlook, Reading, breach, ceiling, floor, leg, minutes
 
+TURN_TIME = "Turn time"
+
 
 def measure(outlook: Outlook, tail: str) -> Iterator[Reading]:
     """The breaks in one tail's rotation."""
@@ -39,7 +41,14 @@ def measure(outlook: Outlook, tail: str) -> Iterator[Reading]:
             what = f"{tail}'s turn from {inbound.number} to {outbound.number} at {outbound.origin}"
             # A short turn that the schedule sells may move to another tail. An impossible one may not.
             turn = (inbound.id, outbound.id, tail if ground < 0 else None)
-            yield turn, floor("rotation", "Turn time", tail, what, ground, needed, (inbound, outbound))
+            yield turn, floor("rotation", TURN_TIME, tail, what, ground, needed, (inbound, outbound))
+
+
+def only_assumed(day: Day, finding: Finding) -> bool:
+    """Whether a turn is short only of the default, which says nothing against a schedule that gives no turn times."""
+    aircraft = day.aircraft.get(finding.subject)
+    unknown = aircraft is None or aircraft.turn_minutes is None
+    return finding.rule == TURN_TIME and unknown and (finding.value or 0) >= 0
 
 
 def changes(before: Outlook, after: Outlook, plan: Plan) -> Iterator[Finding]:
