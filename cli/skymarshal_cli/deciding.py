@@ -50,15 +50,18 @@ def vote(
     """Cast a vote by the way that the stage allows, and follow the thread."""
     runner, api = session.desk.runner, session.api
 
-    def cast() -> object:
-        if api:
-            return api.approve(thread_id, option, comment, digest) if approve else api.reject(thread_id, comment or "")
+    def cast() -> None:
         ballot: dict[str, Any] = {"approver": session.who, "option": option, "comment": comment, "digest": digest}
-        if session.desk.services.remote:
-            return runner.send_callback(thread_id, approve=approve, **ballot)
-        if approve:
-            return runner.approve(thread_id, groups=groups or (), **ballot)
-        return runner.reject(thread_id, approver=session.who, reason=comment, groups=groups or ())
+        if api and approve:
+            api.approve(thread_id, option, comment, digest)
+        elif api:
+            api.reject(thread_id, comment or "")
+        elif session.desk.services.remote:
+            runner.send_callback(thread_id, approve=approve, **ballot)
+        elif approve:
+            runner.approve(thread_id, groups=groups or (), **ballot)
+        else:
+            runner.reject(thread_id, approver=session.who, reason=comment, groups=groups or ())
 
     return session.follow(thread_id, cast)
 
@@ -82,10 +85,11 @@ def steer(
     session, departure = Session(who), None if depart is None else parse_moment(depart)
     action: Any = "lock" if lock else "cancel" if cancel else "retime"
 
-    def order() -> object:
+    def order() -> None:
         if session.api:
-            return session.api.steer(thread_id, flight, action, origin, departure)
-        return session.desk.steer(thread_id, flight, action, origin=origin, departure=departure, by=session.who)
+            session.api.steer(thread_id, flight, action, origin, departure)
+        else:
+            session.desk.steer(thread_id, flight, action, origin=origin, departure=departure, by=session.who)
 
     conclude(session.follow(thread_id, order, wait=wait), as_json)
 
@@ -99,10 +103,11 @@ def withdraw(
     """Close a false alarm, and clear it from the day."""
     session = Session(who)
 
-    def close() -> object:
+    def close() -> None:
         if session.api:
-            return session.api.withdraw(thread_id, reason)
-        return session.desk.withdraw(thread_id, reason, by=session.who)
+            session.api.withdraw(thread_id, reason)
+        else:
+            session.desk.withdraw(thread_id, reason, by=session.who)
 
     conclude(session.follow(thread_id, close), as_json)
 

@@ -58,10 +58,11 @@ def retry(
     """Redo a phase or an agent, and all that follows. Earlier attempts are kept."""
     session = Session(who)
 
-    def redo() -> object:
+    def redo() -> None:
         if session.api:
-            return session.api.retry(thread_id, phase, agent)
-        return session.desk.runner.retry(thread_id, phase=phase, agent=agent, by=session.who)
+            session.api.retry(thread_id, phase, agent)
+        else:
+            session.desk.runner.retry(thread_id, phase=phase, agent=agent, by=session.who)
 
     conclude(session.follow(thread_id, redo, wait=wait), as_json)
 
