@@ -145,6 +145,7 @@ def _view(assessment: Assessment, revision: Revision | None, options: list[Optio
     for each in options:
         if revised and revision and revision.preferred == each.candidate:
             revised = revised.replace(f'for "{each.title}"', f"for option {each.id}")
+    reasonings = (revision.reasoning if revision else None, assessment.reasoning)
     return View(
         status=(revision or assessment).status,
         confidence=assessment.confidence,
@@ -152,6 +153,7 @@ def _view(assessment: Assessment, revision: Revision | None, options: list[Optio
         revised=revised,
         stance=revision.stance if revision else None,
         moved_by=revision.moved_by if revision else None,
+        model_reasons=next((each.text for each in reasonings if each and each.text), None),
     )
 
 

@@ -117,6 +117,7 @@ class View(Result, frozen=True, kw_only=True):
     revised: str | None  # None if phase 2 failed
     stance: Literal["confirmed", "changed"] | None
     moved_by: Influence | None
+    model_reasons: str | None = None  # the model's own words, from the later phase that has any
 
 
 class ModelUse(Result, frozen=True, kw_only=True):

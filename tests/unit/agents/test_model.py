@@ -108,6 +108,7 @@ def test_a_saved_answer_is_not_paid_for_again():
         decisions.append(deliberate(tired_crew(), PLANS, model).decide(model=model))
     usage = decisions[0].model
     assert decisions[0] == decisions[1]
+    assert decisions[0].agents["network"].model_reasons == "The findings stand."
     assert (usage.questions, usage.input_tokens, usage.output_tokens, usage.fallbacks) == (9, 900, 90, {})
     assert (len(bedrock.requests), bedrock.faults) == (9, [])
 
