@@ -9,14 +9,14 @@ from typing import Annotated
 import typer
 
 from skymarshal.errors import BadInput, SkyMarshalError
-from skymarshal_cli import audit, console, deciding, demo, operations, recovery, reporting, upkeep, users
+from skymarshal_cli import audit, console, deciding, demo, operations, planning, recovery, reporting, upkeep, users
 from skymarshal_cli.local import commands as local
 from skymarshal_cli.output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Disruptions": (demo.demo, reporting.disrupt, reporting.threads, reporting.show, reporting.ask),
+    "Disruptions": (demo.demo, reporting.disrupt, reporting.threads, reporting.show, reporting.ask, planning.plan),
     "Decisions": (deciding.approve, deciding.reject, deciding.steer, deciding.withdraw, deciding.token),
     "Recovery and time travel": (recovery.resume, recovery.retry, recovery.replay, recovery.diff),
     "Audit": (audit.history, audit.export, audit.verify, audit.public_key),

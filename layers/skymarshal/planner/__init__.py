@@ -2,6 +2,7 @@
 
 from skymarshal.planner.anytime import solve
 from skymarshal.planner.baseline import do_nothing, price
+from skymarshal.planner.challenge import challenge_constraints
 from skymarshal.planner.offers import candidates
 from skymarshal.planner.rates import Rates
 from skymarshal.planner.results import Candidate, Cost, NoFeasiblePlan, Progress, Status
@@ -14,6 +15,7 @@ __all__ = [
     "Rates",
     "Status",
     "candidates",
+    "challenge_constraints",
     "do_nothing",
     "price",
     "solve",

@@ -1,5 +1,6 @@
 """The search for the one cheapest plan: a feasible plan first, then better ones until the time or the work is up."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 
@@ -8,15 +9,20 @@ from skymarshal.airline.plan import Plan, Situation
 from skymarshal.airline.rules import RuleSet
 from skymarshal.errors import BadInput
 from skymarshal.planner.rates import Rates
-from skymarshal.planner.recovery import Recovery
 from skymarshal.planner.results import Candidate, NoFeasiblePlan, Progress, Status
 from skymarshal.planner.search import Search
 from skymarshal.planner.styles import CHEAPEST
 from skymarshal.planner.summary import Summary
+from skymarshal.planner.task import Found, Task
 
-_ROUNDS = 4
-_REPORT_EVERY = 100  # changes tried
-_SEATING_ROUNDS = 12
+_ROUNDS = 8
+_REPORT_EVERY = 50  # changes tried
+_FIRST_SEATING_ROUNDS, _SEATING_ROUNDS, _LAST_SEATING_ROUNDS = 3, 1, 8
+_FIRST_SEATING_SHARE = 0.9  # of the time, at most
+_MOST_ROUNDS = 30
+_CAREFUL_SECONDS = 8  # after which any feasible plan will do for a start
+_MOVING_TO_SEATING = 3
+_LOG = False
 
 
 def solve(
@@ -38,62 +44,99 @@ def solve(
     With `work`, the same seed gives the same plan, also when the search is started again with the last `Progress`
     that it gave to `save` as `resume`. Raises `NoFeasiblePlan` if it finds none.
     """
-    if (seconds is None) == (work is None) or not 0 <= (seconds or work or 0) < float("inf"):
+    if (seconds is None) == (work is None) or not 0 <= (seconds or work or 0) < math.inf:
         raise BadInput("A search needs either a time limit or a work limit, of zero or more")
-    started = clock()
+    run = _Run(Task(situation, constraints, rates or Rates(), rule_set or RuleSet()), seed, clock, report, save)
+    start, first = (resume.plans[CHEAPEST.name], resume.rounds) if resume else (None, 0)
+    best = run.for_work(start, first, work) if work is not None else run.for_time(start, first, seconds or 0)
+    if best.clashes:
+        raise NoFeasiblePlan(best.clashes)
+    return Candidate(id="plan-1", title=Summary.of(situation, best.plan).title, plan=best.plan, cost=best.cost)
 
-    def begin(plan: Plan, number: int) -> Search:
-        recovery = Recovery(situation, constraints, rates or Rates(), rule_set or RuleSet())
-        if recovery.problem.refusals:
-            raise NoFeasiblePlan(recovery.problem.refusals)
-        recovery.load(plan)
-        search = Search(recovery, CHEAPEST, f"{seed}/{number}")
-        search.make_feasible()
+
+class _Run:
+    """Rounds of changes to the flights, each followed by a new sharing of the seats."""
+
+    def __init__(
+        self,
+        task: Task,
+        seed: int,
+        clock: Callable[[], float],
+        report: Callable[[Status], None] | None,
+        save: Callable[[Progress], None] | None,
+    ) -> None:
+        self._task, self._seed, self._clock, self._report, self._save = task, seed, clock, report, save
+        self._started, self._reported = clock(), math.inf
+
+    def for_work(self, start: Plan | None, first: int, work: int) -> Found:
+        """Each round starts from the stored plan alone, as it would after a crash."""
+        best = self._task.judge(start) if start else None
+        for number in range(first, _ROUNDS):
+            search, steps = self._begin(best.plan if best else Plan(), number), -(-work // _ROUNDS)
+            for step in range(steps):
+                self._step(search, (number + step / steps) / _ROUNDS)
+            search.share_seats(_LAST_SEATING_ROUNDS, lambda: math.inf)
+            search.tidy()
+            best = self._keep(best, self._task.judge(search.recovery.plan()), number)
+        assert best
+        return best
+
+    def for_time(self, start: Plan | None, first: int, seconds: float) -> Found:
+        clock, search = self._clock, self._begin(start or Plan(), first, min(_CAREFUL_SECONDS, seconds / 6))
+        began = clock()
+        best = Found.of(search.recovery)
+        # Finishing takes about as long as it just took to write down the plan, and as long again to book the seats.
+        deadline = self._started + seconds - 3 * (clock() - began)
+        search.stop = lambda: clock() > deadline
+        opened, length = clock(), deadline - clock()
+        cold = self._share_seats(search, _FIRST_SEATING_ROUNDS, opened + _FIRST_SEATING_SHARE * length)
+        seating = cold / _FIRST_SEATING_ROUNDS
+        while not search.stop():
+            # The changes get several times as long as the seats took last, and the last round takes what is left.
+            moving = max(length / _MOST_ROUNDS, _MOVING_TO_SEATING * seating)
+            last = clock() + 1.5 * moving + 2 * seating > deadline
+            until = deadline - 2 * seating if last else clock() + moving
+            while (now := clock()) < until:
+                self._step(search, (now - opened) / length)
+            if last and search.recovery.problem.inherits:
+                search.tidy()
+            seating = self._share_seats(search, _LAST_SEATING_ROUNDS if last else _SEATING_ROUNDS, deadline)
+            if last:
+                break
+            if self._save:
+                best = self._keep(best, Found.of(search.recovery), 0)
+        return self._keep(best, Found.of(search.recovery), 0)
+
+    def _share_seats(self, search: Search, rounds: int, until: float) -> float:
+        """Returns the seconds that it took."""
+        began = self._clock()
+        if began < until:
+            search.share_seats(rounds, lambda: until - self._clock())
+            self._tell(search)
+        if _LOG:
+            print(
+                f"  {began - self._started:.1f} seats {self._clock() - began:.1f} steps {search.steps} {search.total:.0f}"
+            )
+        return self._clock() - began
+
+    def _begin(self, plan: Plan, number: int, careful: float = math.inf) -> Search:
+        until = self._started + careful
+        search = self._task.search(plan, CHEAPEST, f"{self._seed}/{number}", lambda: self._clock() > until)
+        self._tell(search)
         return search
 
-    def tell(search: Search) -> None:
-        if report and search.feasible:
-            report(Status(seconds=clock() - started, cost=search.total))
+    def _step(self, search: Search, done: float) -> None:
+        search.step(done)
+        if search.steps % _REPORT_EVERY == 0:
+            self._tell(search)
 
-    first = resume.rounds if resume else 0
-    search = begin(resume.plans[CHEAPEST.name] if resume else Plan(), first)
-    tell(search)
-    best, least, seating_seconds = search.recovery.plan(), search.total, 0.0
-    for number in range(first, _ROUNDS):
-        if work is None:
-            ends = clock() + (started + (seconds or 0) - clock()) / (_ROUNDS - number)
-            pace = _Pace(clock, ends - seating_seconds)
-        else:
-            # Each round starts from the stored plan alone, as it would after a crash.
-            search, ends = search if number == first else begin(best, number), float("inf")
-            pace = _Pace(lambda: search.steps, work / _ROUNDS)  # noqa: B023
-        while (done := pace.done()) < 1:
-            search.step((number + done) / _ROUNDS)
-            if search.steps % _REPORT_EVERY == 0:
-                tell(search)
-        seating_began, deadline = clock(), float("inf") if seconds is None else started + seconds
-        search.share_seats(_SEATING_ROUNDS, lambda: clock() > deadline)  # noqa: B023
-        seating_seconds = clock() - seating_began
-        tell(search)
-        if search.total <= least:
-            best, least, cost, clashes = (
-                search.recovery.plan(),
-                search.total,
-                search.recovery.cost(),
-                search.recovery.clashes(),
-            )
-        if save:
-            save(Progress(rounds=number + 1, plans={CHEAPEST.name: best}))
-    if clashes:
-        raise NoFeasiblePlan(clashes)
-    return Candidate(id="plan-1", title=Summary.of(situation, best).title, plan=best, cost=cost)
+    def _tell(self, search: Search) -> None:
+        if self._report and search.feasible and search.total < self._reported:
+            self._reported = search.total
+            self._report(Status(seconds=self._clock() - self._started, cost=search.total))
 
-
-class _Pace:
-    """How much of a stretch of time, or of work, has gone."""
-
-    def __init__(self, meter: Callable[[], float], end: float) -> None:
-        self._meter, self._start, self._end = meter, meter(), end
-
-    def done(self) -> float:
-        return (self._meter() - self._start) / (self._end - self._start) if self._end > self._start else 1.0
+    def _keep(self, best: Found | None, found: Found, number: int) -> Found:
+        best = best if best and best.rank() < found.rank() else found
+        if self._save:
+            self._save(Progress(rounds=number + 1, plans={CHEAPEST.name: best.plan}))
+        return best

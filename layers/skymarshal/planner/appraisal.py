@@ -10,6 +10,9 @@ from skymarshal.planner.styles import Style
 from skymarshal.planner.timetable import Service
 
 _TIE_BREAK = 0.5  # of two plans that cost the same, prefer the one with fewer changes
+_LONG_DELAY = 60
+_GUESSED_SHARE = 0.5
+_FORGET = False
 _OFFLOAD_SHARE = 0.7  # those offloaded have less to lose than the average rider
 
 
@@ -40,6 +43,7 @@ class Appraiser:
         self._delayed: dict[Hop, Curve] = {}
         self._flown: dict[tuple[Hop, Tail], float] = {}
         self._commits = 0
+        self.measuring = True
 
     def cost(self, hop: Hop, tail: Tail | None, departure: int) -> float:
         """The flight's own cost, with the surcharges of this style of plan."""
@@ -56,7 +60,12 @@ class Appraiser:
             flown = self._flown[hop, tail] = sum(self._costs.flown_by(hop, tail).values()) + self._change
         if (delayed := self._delayed.get(hop)) is None:
             delayed = self._delayed[hop] = self._costs.delayed(hop)
-        return flown + delayed[departure - hop.planned]
+        late = departure - hop.planned
+        return (
+            flown
+            + delayed[late]
+            + (self._style.long_delay_surcharge if late > _LONG_DELAY and departure > hop.earliest else 0.0)
+        )
 
     def riders(self, hop: Hop, tail: Tail | None, departure: int) -> float:
         """About what passengers and cargo save if the flight flies so, against its not flying."""
@@ -66,7 +75,7 @@ class Appraiser:
         if service is None or not service.flies:
             link = self._timetable.link(hop.origin, hop.destination)
             return self.demand.gain(link, departure, departure + hop.minutes, sum(tail.seats[:HOLD]))
-        stake = self._stakes.get(service) or self._measure(service)
+        stake = self._stakes.get(service) or (self._measure(service) if self.measuring else self._guess(service))
         if stake.total is None:
             stake.total = sum(booking.count * stake.loss(booking) for booking in service.riders)
         if service.seats == NO_SEATS or (departure == service.departure and tail.seats == service.seats):
@@ -101,6 +110,10 @@ class Appraiser:
                 curve, due = ending.party.rebooked, ending.party.due
                 total += min(loss, ending.count * (curve[arrival - due] - curve[service.arrival - due]))
         return total
+
+    def _guess(self, service: Service) -> _Stake:
+        stake = self._stakes[service] = _Stake({}, _GUESSED_SHARE, -NEVER)
+        return stake
 
     def _measure(self, service: Service) -> _Stake:
         manifest, riders = self._manifest, list(service.riders)
@@ -138,7 +151,11 @@ class Appraiser:
             del self._stakes[service]
 
     def forget(self) -> None:
-        self._stakes = {}
+        self._commits += 100
+        for stake in self._stakes.values():
+            stake.total = None
+        if _FORGET:
+            self._stakes = {}
 
 
 def _window(service: Service, booking: Booking, loss: float) -> tuple[int, int, float, Booking | None]:

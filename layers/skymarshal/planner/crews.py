@@ -32,6 +32,10 @@ class Shift:
     absences: list[tuple[int, int]] = field(default_factory=list)
     pairs: dict[Hop, Hop] = field(default_factory=dict)  # the flight before each one, as the day has them
 
+    @property
+    def excuse(self) -> str:
+        return f"{self.duty.crew} cannot fly it ({self.rule}), nor can a reserve"
+
     def ready(self, before: Hop, hop: Hop) -> int:
         """When this person can leave on `hop`, having flown `before`."""
         gap = 0 if before.tail is hop.tail else self.connection
@@ -143,9 +147,9 @@ class Crews:
         """Note the flights of a roster from elsewhere that their crew cannot fly, or that lack somebody."""
         roles: dict[Hop, list[str]] = {}
         for shift, hops in roster.flights.items():
-            if hops != shift.planned or shift.absences or any(hop.changed for hop in hops):
-                if beyond := shift.first_beyond(hops):
-                    roster.uncovered[beyond] = f"{shift.duty.crew} cannot fly it ({shift.rule}), nor can a reserve"
+            upset = hops != shift.planned or shift.absences or any(hop.changed for hop in hops)
+            if upset and (beyond := shift.first_beyond(hops)):
+                roster.uncovered[beyond] = shift.excuse
             for hop in hops:
                 roles.setdefault(hop, []).append(shift.role)
         for hop in (hop for tail in self._problem.tails for hop in tail.route if self.shifts and not hop.flight):
@@ -165,9 +169,7 @@ class Crews:
         for shift in upset:
             beyond = shift.first_beyond(roster.flights[shift])
             if beyond is not None and not self._relieve(shift, beyond, roster):
-                roster.uncovered.setdefault(
-                    beyond, f"{shift.duty.crew} cannot fly it ({shift.rule}), nor can a reserve"
-                )
+                roster.uncovered.setdefault(beyond, shift.excuse)
         for hop in new:
             self._staff(hop, hop in carrying, roster)
         return roster
@@ -192,10 +194,11 @@ class Crews:
         runs = sorted(combinations(range(first, len(hops) + 1), 2), key=lambda run: (run[1] - run[0], -run[0]))
         for start, end in runs:
             kept = hops[:start] + hops[end:]
-            if start <= last and shift.first_beyond(kept) is None:
-                if self._hand_to(self._reserves, shift.role, hops[start:end], roster):
-                    roster.flights[shift] = kept
-                    return True
+            if start > last or shift.first_beyond(kept) is not None:
+                continue
+            if self._hand_to(self._reserves, shift.role, hops[start:end], roster):
+                roster.flights[shift] = kept
+                return True
         return False
 
     def _staff(self, hop: Hop, carrying: bool, roster: Roster) -> None:
@@ -213,10 +216,13 @@ class Crews:
 
     @staticmethod
     def _hand_to(shifts: list[Shift], role: str, run: list[Hop], roster: Roster) -> bool:
-        for shift in sorted((shift for shift in shifts if shift.role == role), key=lambda s: s not in roster.flights):
+        able = [shift for shift in shifts if shift.role == role and shift.earliest <= run[0].departure]
+        for shift in sorted(able, key=lambda shift: shift not in roster.flights):
             own = roster.flights.get(shift, shift.planned)
+            if run[0] in own or (not own and shift.airport != run[0].origin):
+                continue
             hops = sorted((*own, *run), key=lambda hop: hop.departure)
-            if not any(hop in own for hop in run) and shift.first_beyond(hops) is None:
+            if shift.first_beyond(hops) is None:
                 roster.flights[shift] = hops
                 return True
         return False

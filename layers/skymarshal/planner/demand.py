@@ -1,7 +1,9 @@
 """Who would gain from more seats, and between which airports: what makes a new, held or larger flight worth it."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from heapq import nlargest
+from itertools import chain
 from typing import NamedTuple
 
 from skymarshal.planner.manifest import Manifest
@@ -12,6 +14,7 @@ from skymarshal.planner.timetable import Link, Service
 _WISHES_KEPT = 60  # for each link
 _WORTH_A_WISH = 100.0  # for a whole booking
 _WORTH_A_DETOUR = 1000.0
+_MOST_DETOURED = 300  # bookings at a time
 
 
 class Wish(NamedTuple):
@@ -45,11 +48,12 @@ class Demand:
 
     def add(self, bookings: list[Booking]) -> None:
         longer: dict[Link, None] = {}
-        for booking in bookings:
-            if booking.party.booked and booking.cost * booking.count >= _WORTH_A_WISH:
-                for link, wish in self._wishes(booking):
-                    self.wishes.setdefault(link, []).append(wish)
-                    longer[link] = None
+        worthy = [each for each in bookings if each.party.booked and each.cost * each.count >= _WORTH_A_WISH]
+        lost = [each for each in worthy if not each.legs and each.cost * each.count >= _WORTH_A_DETOUR]
+        detoured = nlargest(_MOST_DETOURED, lost, key=lambda booking: booking.cost * booking.count)
+        for link, wish in chain(*map(self._wishes, worthy), *map(self._detours, detoured)):
+            self.wishes.setdefault(link, []).append(wish)
+            longer[link] = None
         for link in longer:
             live = list({wish.booking: wish for wish in self.wishes[link] if wish.booking.count}.values())
             if len(live) > _WISHES_KEPT:
@@ -60,21 +64,24 @@ class Demand:
         party, link = booking.party, self._timetable.link
         if party.origin != party.destination:
             yield link(party.origin, party.destination), Wish(booking, party.ready, party.deadline, None, NEVER)
-        if not booking.legs and booking.cost * booking.count >= _WORTH_A_DETOUR:
-            for first in self._timetable.leaving[party.origin]:
-                later = first.services[bisect_left(first.departures, party.ready) :]
-                if first.destination != party.destination and (service := _first_free(party, later)):
-                    ready = service.arrival + party.connection
-                    wish = Wish(booking, ready, party.deadline, None, _free(party, service))
-                    yield link(first.destination, party.destination), wish
-            for last in self._timetable.reaching[party.destination]:
-                in_time = [s for s in reversed(last.services) if s.arrival <= party.deadline]
-                if last.origin != party.origin and (service := _first_free(party, in_time)):
-                    land_by = service.departure - party.connection
-                    wish = Wish(booking, party.ready, land_by, service.arrival, _free(party, service))
-                    yield link(party.origin, last.origin), wish
         if len(party.booked) > 1:
             yield from self._booked_wishes(booking)
+
+    def _detours(self, booking: Booking) -> Iterator[tuple[Link, Wish]]:
+        """Wishes for the link that would complete a journey by way of any other airport."""
+        party, link = booking.party, self._timetable.link
+        for first in self._timetable.leaving[party.origin]:
+            later = first.services[bisect_left(first.departures, party.ready) :]
+            if first.destination != party.destination and (service := _first_free(party, later)):
+                wish = Wish(booking, service.arrival + party.connection, party.deadline, None, _free(party, service))
+                yield link(first.destination, party.destination), wish
+        for last in self._timetable.reaching[party.destination]:
+            in_time = last.services[: bisect_right(last.departures, party.deadline - last.minutes)]
+            if last.origin != party.origin and (service := _first_free(party, in_time[::-1])):
+                land_by = service.departure - party.connection
+                if land_by > party.ready:
+                    wish = Wish(booking, party.ready, land_by, service.arrival, _free(party, service))
+                    yield link(party.origin, last.origin), wish
 
     @staticmethod
     def _booked_wishes(booking: Booking) -> Iterator[tuple[Link, Wish]]:
@@ -87,9 +94,9 @@ class Demand:
             if all(other.flies for other in others):
                 seats = min(booking.count if other in riding else _free(party, other) for other in others)
                 ready = services[index - 1].arrival + party.connection if index else party.ready
-                if seats and service is services[-1]:
+                if seats > 0 and service is services[-1]:
                     yield service.link, Wish(booking, ready, party.deadline, None, seats)
-                elif seats and (booking.legs or booking.cost * booking.count < _WORTH_A_DETOUR):
+                elif seats > 0:
                     land_by = services[index + 1].departure - party.connection
                     yield service.link, Wish(booking, ready, land_by, services[-1].arrival, seats)
 
@@ -125,8 +132,12 @@ class Demand:
 
 
 def _free(party: Party, service: Service) -> int:
-    return max(0, service.free[HOLD] if party.cabin == HOLD else sum(service.free[:HOLD]))
+    first, business, economy, hold = service.free
+    return hold if party.cabin == HOLD else first + business + economy
 
 
 def _first_free(party: Party, services: list[Service]) -> Service | None:
-    return next((service for service in services if _free(party, service)), None)
+    for service in services:
+        if _free(party, service) > 0:
+            return service
+    return None

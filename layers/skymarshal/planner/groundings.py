@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from skymarshal.airline.constraints import Constraint, FlyingLimit, Grounded
-from skymarshal.airline.facts import AircraftOut
+from skymarshal.airline.facts import AircraftOut, FlightDelay
 from skymarshal.planner.network import DAY, NEVER, Allowance, Hop, Stop, Tail
 from skymarshal.planner.problem import Problem
 
@@ -14,6 +14,8 @@ def ground_tails(problem: Problem, constraints: Sequence[Constraint]) -> None:
         if isinstance(fact, AircraftOut):
             outage = Grounded(rule="aircraft out of service", tail=fact.tail, start=fact.start, end=fact.end)
             _add_stop(problem, outage, inherit=fact not in problem.situation.facts)
+        elif isinstance(fact, FlightDelay) and problem.inherits and fact in problem.situation.facts:
+            _keep_waiting(problem.hop(fact.flight))
     for each in constraints:
         if isinstance(each, Grounded):
             _add_stop(problem, each, inherit=problem.inherits)
@@ -21,6 +23,14 @@ def ground_tails(problem: Problem, constraints: Sequence[Constraint]) -> None:
             _add_allowance(problem, problem.by_name[each.tail], each)
     for tail in problem.tails:
         tail.stops.sort(key=lambda stop: stop.start)
+
+
+def _keep_waiting(delayed: Hop) -> None:
+    """The aircraft is often the cause of a delay, so it is not free for other work while the delay lasts."""
+    tail = delayed.home
+    if tail and delayed in tail.planned and delayed.earliest > delayed.planned:
+        excused = tuple(tail.planned[: tail.planned.index(delayed) + 1])
+        tail.stops.append(Stop(f"the delay of {delayed.label}", delayed.planned, delayed.earliest, excused=excused))
 
 
 def _add_stop(problem: Problem, grounded: Grounded, *, inherit: bool) -> None:
@@ -55,7 +65,7 @@ def clear_of_stops(tail: Tail, hop: Hop, departure: int) -> int:
     for stop in tail.stops:
         if departure + hop.minutes <= stop.start and hop.date_at(departure) <= stop.last_date_before:
             continue
-        if departure == hop.planned and hop in stop.inherited:
+        if hop in stop.excused or (departure == hop.planned and hop in stop.inherited):
             continue
         departure = max(departure, stop.end)
         if hop.date_at(departure) < stop.first_date_after:

@@ -18,7 +18,6 @@ class Manifest:
     def __init__(self, problem: Problem, costs: Costs) -> None:
         self.timetable = Timetable(len(problem.codes), list(problem.hops.values()))
         self.total = 0.0
-        self.searches = 0
         self._shifts: list[tuple[Booking, int]] = []
         self._prices: list[tuple[Booking, float]] = []
         self._times: list[tuple[Service, int | None, Seats]] = []
@@ -83,6 +82,12 @@ class Manifest:
             booking = party.bookings.get(legs) if legs else party.unserved
             self.shift(booking or Booking(party, legs, party.cost(legs)), count)
 
+    def seat(self, party: Party, legs: Legs, count: int) -> None:
+        """Book so many of those who have no way."""
+        if legs and count:
+            self.shift(party.unserved, -count)
+            self.book(party, legs, count)
+
     def unseat(self, booking: Booking, count: int) -> Booking:
         self.shift(booking, -count)
         self.shift(booking.party.unserved, count)
@@ -135,7 +140,6 @@ class Manifest:
             self.shift(booking, left - moving)
 
     def _journey(self, party: Party, below: float) -> Legs | None:
-        self.searches += 1
         booked, own = party.booked, None
         if all(s.free[cabin] > 0 for s, cabin in booked) and party.can_take(booked) and party.cost(booked) < below:
             own, below = booked, party.cost(booked) - _WORTH_MOVING

@@ -57,6 +57,7 @@ class Stop:
     end: int
     airport: int | None = None
     inherited: tuple["Hop", ...] = ()  # flights that the day already had inside it, which may stay as they are
+    excused: tuple["Hop", ...] = ()  # flights that it never holds up
     last_date_before: int = NEVER  # the challenge also goes by the date that a flight bears
     first_date_after: int = -NEVER
 
@@ -95,6 +96,10 @@ class Tail:
         return self.aircraft.tail if self.aircraft else None
 
     @property
+    def traded(self) -> bool:
+        return self.route != self.planned
+
+    @property
     def end(self) -> int:
         return self.route[-1].destination if self.route else self.start
 
@@ -131,9 +136,9 @@ class Hop:
 
     @property
     def changed(self) -> bool:
-        if self.flight is not None and self.flight.cancelled:
-            return False
-        return self.tail is not self.home or self.departure != self.planned
+        if self.flight is None:
+            return self.tail is not None
+        return not self.flight.cancelled and (self.tail is not self.home or self.departure != self.planned)
 
     @property
     def label(self) -> str:

@@ -12,12 +12,22 @@ from skymarshal.airline.plan import Plan, Situation
 from skymarshal.airline.rules import RuleSet
 from skymarshal.planner.baseline import do_nothing
 from skymarshal.planner.rates import Rates
-from skymarshal.planner.results import Candidate, Cost, NoFeasiblePlan, Progress
-from skymarshal.planner.styles import CHEAPEST, FEWEST_CHANGES, NO_CANCELLATIONS, NO_CREW_LIMITS, OWN_AIRCRAFT, Style
+from skymarshal.planner.results import Candidate, NoFeasiblePlan, Progress
+from skymarshal.planner.styles import (
+    CHEAPEST,
+    FEWEST_CHANGES,
+    NO_CANCELLATIONS,
+    NO_CREW_LIMITS,
+    ON_TIME,
+    OWN_AIRCRAFT,
+    Style,
+)
 from skymarshal.planner.summary import Summary
-from skymarshal.planner.task import Task
+from skymarshal.planner.task import Found, Task
 
-_WORK_FOR_A_FLIGHT, _LEAST_WORK, _MOST_WORK = 300, 2000, 30_000
+_WORK_FOR_A_FLIGHT, _WORK_FOR_A_LATE_FLIGHT = 8, 250
+_LEAST_WORK, _USUAL_WORK, _MOST_WORK = 300, 3000, 24_000
+_LEAST_PATIENCE = 20
 _WORTH_SHOWING = 0.98  # of the cheapest legal plan's cost
 
 
@@ -28,23 +38,14 @@ class _Round(NamedTuple):
 
 
 _ROUNDS = (
-    _Round(OWN_AIRCRAFT, 0.1),
+    _Round(OWN_AIRCRAFT, 0.06),
+    _Round(ON_TIME, 0.06),
     _Round(CHEAPEST, 0.35),
     _Round(FEWEST_CHANGES, 0.15, from_cheapest=True),
-    _Round(NO_CANCELLATIONS, 0.15, from_cheapest=True),
+    _Round(NO_CANCELLATIONS, 0.08, from_cheapest=True),
     _Round(CHEAPEST, 0.25, from_cheapest=True),
     _Round(NO_CREW_LIMITS, 0.15, from_cheapest=True),
 )
-
-
-class _Found(NamedTuple):
-    plan: Plan
-    cost: Cost
-    clashes: list[str]
-
-    @property
-    def rank(self) -> tuple[int, float, int]:
-        return len(self.clashes), self.cost.total, len(self.plan.flights)
 
 
 def candidates(
@@ -65,44 +66,44 @@ def candidates(
     """
     rates, rule_set = rates or Rates(), rule_set or RuleSet()
     idle = Plan(flights=do_nothing(situation, rates, rule_set).flights)
-    if work is None:
-        work = min(_MOST_WORK, max(_LEAST_WORK, _WORK_FOR_A_FLIGHT * len(idle.flights)))
+    work = _default_work(situation, idle) if work is None else work
     task = Task(situation, constraints, rates, rule_set, meanwhile=idle)
     if situation.decision_minutes and not task.search(idle, CHEAPEST, str(seed)).feasible:
         # Doing nothing may break a rule before anybody has had time to decide. Then the plan cannot wait.
         urgent = Task(replace(situation, decision_minutes=0), constraints, rates, rule_set)
         task = urgent if urgent.search(idle, CHEAPEST, str(seed)).feasible else task
 
-    found = {name: _judged(task, plan) for name, plan in resume.plans.items()} if resume else {}
+    found = {name: task.judge(plan) for name, plan in resume.plans.items()} if resume else {}
     for number in range(resume.rounds if resume else 0, len(_ROUNDS)):
         style, share, from_cheapest = _ROUNDS[number]
-        if style.crew_limits or any(isinstance(each, DutyLimit) for each in constraints):
-            start = min(found.values(), key=_rank).plan if from_cheapest else idle
+        start = min(found.values(), key=Found.rank).plan if from_cheapest else idle
+        if _could_differ(task, start, style):
             result = _search(task, start, style, round(work * share), f"{seed}/{number}")
-            found[style.name] = min(result, found.get(style.name, result), key=_rank)
+            found[style.name] = min(result, found.get(style.name, result), key=Found.rank)
             if save:
                 save(Progress(rounds=number + 1, plans={name: each.plan for name, each in found.items()}))
     return _shortlist(situation, found)
 
 
-def _rank(found: _Found) -> tuple[int, float, int]:
-    return found.rank
+def _could_differ(task: Task, start: Plan, style: Style) -> bool:
+    if style.cancellation_surcharge:
+        return bool(Summary.of(task.situation, start).cancelled)
+    return style.crew_limits or any(isinstance(each, DutyLimit) for each in task.constraints)
 
 
-def _search(task: Task, start: Plan, style: Style, work: int, seed: str) -> _Found:
+def _default_work(situation: Situation, idle: Plan) -> int:
+    """More for a larger disruption, but no more than a small day has ways to change."""
+    wanted = max(_USUAL_WORK, _WORK_FOR_A_LATE_FLIGHT * len(idle.flights))
+    return max(_LEAST_WORK, min(wanted, _WORK_FOR_A_FLIGHT * len(situation.day.flights), _MOST_WORK))
+
+
+def _search(task: Task, start: Plan, style: Style, work: int, seed: str) -> Found:
     search = (task if style.crew_limits else _without_crew_limits(task)).search(start, style, seed)
-    for step in range(work):
-        search.step(step / work)
+    search.anneal(work, patience=_LEAST_PATIENCE + work // 3)
     search.tidy()
-    if style.crew_limits or search.feasible:
-        return _judged(task, search.recovery.plan())
-    return _judged(task, start)
-
-
-def _judged(task: Task, plan: Plan) -> _Found:
-    """From the stored plan alone, as after a crash."""
-    recovery = task.recovery(plan)
-    return _Found(plan, recovery.cost(), recovery.clashes())
+    if style.crew_limits:
+        return Found.of(search.recovery)
+    return task.judge(search.recovery.plan() if search.feasible else start)
 
 
 def _without_crew_limits(task: Task) -> Task:
@@ -114,11 +115,11 @@ def _without_crew_limits(task: Task) -> Task:
     return dataclasses.replace(task, constraints=lifted)
 
 
-def _shortlist(situation: Situation, found: dict[str, _Found]) -> list[Candidate]:
-    ranked = sorted((found[name] for name in sorted(found)), key=_rank)
+def _shortlist(situation: Situation, found: dict[str, Found]) -> list[Candidate]:
+    ranked = sorted((found[name] for name in sorted(found)), key=Found.rank)
     if ranked[0].clashes:
         raise NoFeasiblePlan(ranked[0].clashes)
-    kept: list[tuple[_Found, Summary]] = []
+    kept: list[tuple[Found, Summary]] = []
     for each in ranked:
         summary = Summary.of(situation, each.plan)
         if not each.clashes and not any(summary.adds_nothing_to(cheaper) for _, cheaper in kept):

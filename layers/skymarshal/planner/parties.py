@@ -1,14 +1,15 @@
 """Those who travel together, passengers or a shipment, and what each way of carrying them costs."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from skymarshal.airline.model import Itinerary, Shipment, Trip
 from skymarshal.planner.costs import FREE, AirlineCosts, Costs, Fare, increase
-from skymarshal.planner.network import CABINS, HOLD, NEVER, UNLIMITED, Parts
+from skymarshal.planner.network import CABINS, HOLD, NEVER, Parts
 from skymarshal.planner.problem import Problem
-from skymarshal.planner.timetable import Legs, Service, Timetable
+from skymarshal.planner.timetable import Leg, Legs, Service, Timetable
 
 _SETTLED = Fare(FREE, FREE, FREE, {})
 _PREFERENCE = ((0, 1, 2), (1, 0, 2), (2, 1, 0), (HOLD,))  # the cabin booked, then upgrades, then downgrades
@@ -30,7 +31,7 @@ class Party:
 
     __slots__ = (
         *("_costs", "_fare", "_gaps", "_inherited", "_seats", "booked", "bookings", "cabin", "cabins", "connection"),
-        *("count", "deadline", "destination", "due", "flown", "inherited", "leg_charge", "mixed", "origin", "ready"),
+        *("count", "deadline", "destination", "due", "flown", "inherited", "mixed", "origin", "ready"),
         *("rebooked", "record", "settled", "unserved"),
     )
 
@@ -47,7 +48,6 @@ class Party:
         self.cabins, self.mixed = _PREFERENCE[self.cabin], any(cabin != self.cabin for _, cabin in legs)
         self._set_fare(problem, legs)
         self._set_start(problem, legs)
-        self.leg_charge = 0.001  # of two journeys that cost the same, take the one with fewer legs
         self.unserved = Booking(self, (), sum(self.parts(()).values()))
         self.bookings: dict[Legs, Booking] = {}
 
@@ -114,15 +114,20 @@ class Party:
         return cabin, self.downgrade(service, cabin)
 
     def cheapest_seat(self, service: Service) -> tuple[int, float]:
-        best, least = self.cabin, float(UNLIMITED)
-        if service.prices is not None:
-            for cabin in self.cabins:
-                price = service.prices[cabin]
-                if cabin > self.cabin and price < least:
-                    price += self.downgrade(service, cabin)
-                if price < least:
-                    best, least = cabin, price
+        """The cabin with the least price and downgrade, for any party of this one's cabin, and what the two come to."""
+        best, least = self.cabin, math.inf
+        for cabin in self.cabins:
+            price = service.prices[cabin] if service.seats[cabin] else math.inf
+            if cabin > self.cabin and price < least:
+                price += self._costs.downgrade(self.cabin, cabin, service.hop)
+            if price < least:
+                best, least = cabin, price
         return best, least
+
+    def seat_on(self, service: Service, cabin: int, price: float) -> Leg:
+        """The booked seat, unless `cabin` at `price` is cheaper."""
+        own = self._seats.get(service)
+        return service, own if own is not None and service.seats[own] and service.prices[own] <= price else cabin
 
     def downgrade(self, service: Service, cabin: int) -> float:
         if cabin <= self.cabin or self._seats.get(service) == cabin:

@@ -13,6 +13,7 @@ from skymarshal.errors import BadInput
 from skymarshal.planner.network import CABINS, DAY, NEVER, UNLIMITED, Clock, Hop, Tail
 from skymarshal.planner.rates import Rates
 
+_STAND_IN_MINUTES = 360
 _TAXI_MINUTES = 30
 _KILOMETRES_A_MINUTE = 13
 
@@ -59,7 +60,11 @@ class Problem:
     def extra(self, origin: int, destination: int) -> Hop | None:
         """A new flight, if the time that it takes is known."""
         minutes = self.block_minutes(origin, destination)
-        return None if minutes is None else self.new_hop(origin, destination, minutes)
+        if minutes is None:
+            return None
+        hop = self.new_hop(origin, destination, minutes)
+        hop.earliest = max(hop.earliest, self._blocked.get((origin, destination), 0))
+        return hop
 
     def new_hop(self, origin: int, destination: int, minutes: int) -> Hop:
         return Hop(origin, destination, minutes, max(0, self.decided), min(self.horizon - 1, self._ends) - minutes)
@@ -70,6 +75,17 @@ class Problem:
         one, other = (self.day.airports.get(self.codes[each]) for each in (origin, destination))
         distance = schedule.distance_km(one, other) if one and other else None
         return None if distance is None else _TAXI_MINUTES + round(distance / _KILOMETRES_A_MINUTE)
+
+    @cached_property
+    def _blocked(self) -> dict[tuple[int, int], int]:
+        """Until when a route takes no new flight, which would only be a delayed or cancelled one by another name."""
+        situation, blocked = self.situation, dict[tuple[int, int], int]()
+        named = [fact.flight for fact in situation.all_facts if isinstance(fact, FlightDelay | FlightCancelled)]
+        named += [directive.flight for directive in situation.directives if directive.action != "lock"]
+        for hop in (self.hops[name] for name in named if self.inherits and name in self.hops):
+            until = hop.planned + _STAND_IN_MINUTES if hop.latest < 0 else hop.earliest
+            blocked[hop.origin, hop.destination] = max(until, blocked.get((hop.origin, hop.destination), 0))
+        return blocked
 
     @cached_property
     def _routes(self) -> dict[tuple[int, int], int]:
@@ -134,9 +150,8 @@ class Problem:
         return tail
 
     def _join(self, tail: Tail, before: Hop, after: Hop) -> None:
-        assert before.flight and after.flight
         gap = after.planned - before.planned - before.minutes
-        through = after.flight.previous_leg == before.flight.id
+        through = bool(before.flight and after.flight and after.flight.previous_leg == before.flight.id)
         after.stray = self.inherits and (gap < 0 or before.destination != after.origin)
         after.linked = through and (before.latest >= before.earliest or not self.inherits)
         if through or after.stray or (self.inherits and gap < tail.turn):
@@ -175,7 +190,8 @@ class Problem:
             out = isinstance(fact, AircraftOut) and fact.tail == tail.name
             closed = isinstance(fact, AirportCapacity) and fact.airport == self.codes[hop.origin]
             if isinstance(fact, AircraftOut | AirportCapacity) and (out or closed):
-                if self.clock.down(fact.start) < departure + hop.minutes and departure < self.clock.up(fact.end):
+                start, end = self.clock.down(fact.start), self.clock.up(fact.end)
+                if start - hop.minutes < departure < end:
                     return NEVER
         return departure
 

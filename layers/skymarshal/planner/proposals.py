@@ -13,6 +13,7 @@ Proposal = list[tuple[Tail, list[Hop]]]
 _Option = TypeVar("_Option")
 
 _ADOPTED = 6  # cancelled flights offered to a tail at once
+_TRADERS = 0.3
 _RESTORED = 6  # tails at once
 _LATE_TOLERANCE = 45.0  # minutes of misfit that make a partner half as likely
 
@@ -145,6 +146,11 @@ class Proposer:
         due = tail.route[mine.place].earliest if mine.place < len(tail.route) else NEVER
         misfits = [max(0, other.ready - due) + 0.3 * max(0, mine.ready - other.leaves) for other in others]
         theirs = self._likeliest(others, misfits)
+        if self._random.random() < _TRADERS:
+            # A tail that is in the plan already: trading with it again can shorten a chain of swaps.
+            traders = [(other, misfit) for other, misfit in zip(others, misfits, strict=True) if other.tail.traded]
+            if traders:
+                theirs = self._likeliest(*map(list, zip(*traders, strict=True)))
         rejoins = [
             (one, other)
             for one in self._stands[tail][mine.place :]

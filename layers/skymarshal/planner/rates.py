@@ -19,7 +19,7 @@ class Rates(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
     delay_minute: Amount = 15  # crew and maintenance, for a flight; knock-on delay is priced where it lands
     cancellation_per_seat: Amount = 25  # handling, less the flying saved; its passengers are priced one by one
     flying_hour: Amount = 5000  # of a ferry or extra flight, where the aircraft has no hourly cost
-    extra_flight: Amount = 2000  # fees and handling, on top of its flying hours
+    extra_flight: Amount = 6000  # fees, handling and slots at short notice, on top of its flying hours
     swap: Amount = 300  # for each flight that moves to another tail
     change: Amount = 50  # for each flight that changes in any way
     out_of_position: Amount = 15_000  # for each aircraft that the next day lacks

@@ -23,7 +23,7 @@ from skymarshal.planner.problem import Problem
 from skymarshal.planner.rates import Rates
 from skymarshal.planner.results import Cost
 from skymarshal.planner.slots import Slots
-from skymarshal.planner.timetable import Legs, Service
+from skymarshal.planner.timetable import Service
 
 
 class Recovery:
@@ -80,7 +80,7 @@ class Recovery:
                 self._seat_as(changed[key], parties, services)
             else:
                 for party in parties:
-                    self._seat(party, party.booked, party.count)
+                    manifest.seat(party, party.booked, party.count)
         upset = manifest.check([*(s for s in manifest.timetable.services.values() if s.hop.fixed), *published])
         manifest.reseat_all(booking for booking in upset if not booking.legs)
         manifest.commit()
@@ -90,11 +90,6 @@ class Recovery:
         for _, group in groupby(self.manifest.parties, key=lambda party: id(party.record)):
             parties = list(group)
             yield parties[0].record, parties
-
-    def _seat(self, party: Party, legs: Legs, count: int) -> None:
-        if legs and count:
-            self.manifest.shift(party.unserved, -count)
-            self.manifest.book(party, legs, count)
 
     def _seat_as(self, record: Itinerary | Shipment, parties: list[Party], services: dict[str, Service]) -> None:
         """Match the record's trips to the parties that they came from: unchanged ones first."""
@@ -109,7 +104,7 @@ class Recovery:
                         waiting[party] -= count
                         places[index] -= count
                         if not trip.cancelled and rest and rest[-1][0].hop.destination == party.destination:
-                            self._seat(party, rest, count)
+                            self.manifest.seat(party, rest, count)
 
     def cost(self) -> Cost:
         totals: dict[str, float] = {}

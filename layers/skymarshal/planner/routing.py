@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from skymarshal.planner.appraisal import Appraiser
 from skymarshal.planner.fleet import Route
-from skymarshal.planner.groundings import clear_of_stops, ground_minutes, missed_stop
+from skymarshal.planner.groundings import clear_of_stops, follows, ground_minutes, missed_stop
 from skymarshal.planner.network import BREACH, NEVER, Hop, Tail
 from skymarshal.planner.recovery import Recovery
 
@@ -40,9 +40,8 @@ class Router:
         after = {start.hop: [start]}
         for hop in hops:
             sources = [] if hop.linked else at.get(hop.origin, [])
-            if hop.after is not None and hop.after in after:
-                if hop.after.destination == hop.origin or (hop.stray and tail is hop.home):
-                    sources = sources + after[hop.after]
+            if hop.after and hop.after in after and follows(tail, hop.after, hop.after.destination, hop):
+                sources = sources + after[hop.after]
             if sources and hop.minutes <= tail.range and (tail is hop.home or not hop.tied):
                 after[hop] = labels = self._extend(tail, hop, sources, hops, toll)
                 for label in labels:

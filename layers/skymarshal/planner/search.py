@@ -1,12 +1,15 @@
-"""Simulated annealing over whole routes. A change is first judged by estimates, and priced exactly only if promising."""
+"""Simulated annealing over whole routes. A change is judged by estimates, and priced exactly only if promising."""
 
 import math
 from collections.abc import Callable, Iterable
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, takewhile
 from random import Random
+from typing import TYPE_CHECKING
 
 from skymarshal.planner.appraisal import Appraiser
 from skymarshal.planner.crews import Roster
+from skymarshal.planner.fleet import Route
 from skymarshal.planner.network import BREACH, NEVER, Hop, Tail
 from skymarshal.planner.parties import Booking
 from skymarshal.planner.proposals import Proposal, Proposer
@@ -15,14 +18,18 @@ from skymarshal.planner.routing import Router
 from skymarshal.planner.styles import Style
 from skymarshal.planner.timetable import Link
 
+if TYPE_CHECKING:
+    from skymarshal.planner.seating import Seating
+
 _HEAT = 400.0
 _TOLL_CHANCE = 0.5
 _LOWEST_TOLL, _HIGHEST_TOLL = 500.0, 20_000.0
 _CHAIN = 4
-_SLACK = 0.0
+_SERVE_AIRLINE = 0.05
 _NOISE = 0.3
 _REFRESH = 1500
 _AGE = 30
+_RESTORE = 0.05
 _SERVE, _SWAP, _ADOPT, _ANYWHERE = 0.25, 0.3, 0.15, 0.35
 _FIRST_TOLLS = (1500.0, 5000.0, 15_000.0, 50_000.0, *[BREACH / 10] * 6)
 _CREW_ROUNDS = 12
@@ -46,7 +53,10 @@ class Search:
         self._troubled: list[Booking] = []
         self._links: list[Link] = []
         self._link_weights: list[float] = []
+        self._serve = _SERVE_AIRLINE if recovery.problem.inherits else _SERVE
+        self._stale = True
         self.steps = 0
+        self.stop: Callable[[], bool] = lambda: False
 
     @property
     def total(self) -> float:
@@ -57,14 +67,18 @@ class Search:
         unflown = any(hop.required and hop.tail is None for hop in self._changed)
         return not (self._fleet.breaches or self._fleet.slots.excess or self.recovery.roster.uncovered or unflown)
 
-    def make_feasible(self) -> None:
-        """Reroute each tail that breaks a rule. Full slots get dearer by rounds, so the cheapest flights yield."""
+    def make_feasible(self, hurry: Callable[[], bool]) -> None:
+        """Reroute each tail that breaks a rule. Full slots get dearer by rounds, so the cheapest flights yield.
+
+        In a `hurry`, what the passengers of a flight stand to lose is guessed, not measured.
+        """
         slots = self._fleet.slots
         self._router.noise, self._router.waits_for_crew = 0.0, True
         for number, toll in enumerate(_FIRST_TOLLS):
             tails = list(self.recovery.problem.tails)
             self._random.shuffle(tails)
             for tail in tails:
+                self._appraiser.measuring = not hurry()
                 if tail.breaches or (slots.excess and any(slots.crowded(hop) for hop in tail.route)):
                     for _ in range(5 if number else 1):
                         hops = self._proposer.mend(tail)[0][1] if number and tail.breaches else tail.route
@@ -75,12 +89,14 @@ class Search:
         if self.recovery.roster.uncovered:
             self._follow_crews(self._fleet.moved(), rounds=10 * _CREW_ROUNDS)
             self._settle(math.inf)
-        self.refresh()
+        self._appraiser.measuring = True
 
-    def refresh(self) -> None:
+    def refresh(self, *, reseat: bool = True) -> None:
         """Give everybody in trouble another look at the free seats, and list again who needs what."""
         manifest, demand = self._manifest, self._appraiser.demand
-        manifest.reseat_all(manifest.troubled())
+        for booking in sorted(manifest.troubled() if reseat else (), key=lambda booking: -booking.cost):
+            if not self.stop():
+                manifest.reseat(booking)
         self._appraiser.note(manifest.touched())
         manifest.commit()
         self._troubled = manifest.troubled()
@@ -88,13 +104,33 @@ class Search:
         self._links = list(demand.wishes)
         self._link_weights = list(accumulate(sum(w.worth for w in demand.wishes[link]) + 1 for link in self._links))
 
+    def anneal(self, steps: int, patience: int) -> None:
+        """Try so many changes, or fewer once `patience` of them find nothing better. Ends on the best flights seen."""
+        least, best, since = self.total, self._routes(), 0
+        for step in range(steps):
+            self.step(step / steps)
+            since += 1
+            if self.total < least - 1:
+                least, best, since = self.total, self._routes(), 0
+            elif since > patience and least < BREACH:
+                break
+        if self.total > least + 1:
+            for tail in best:
+                self._fleet.release(tail)
+            for tail, route in best.items():
+                self._fleet.assign(tail, route)
+            self._settle(math.inf)
+
+    def _routes(self) -> dict[Tail, Route]:
+        return {tail: [(hop, hop.departure) for hop in tail.route] for tail in self.recovery.problem.tails}
+
     def tidy(self) -> None:
         """Take back every change that gains nothing, and let each changed flight leave as soon as it pays to."""
         router = self._router
         router.noise, router.waits_for_crew = 0.0, True
         for _ in range(_TIDY_PASSES):
             before = self.total
-            for hop in list(self._changed):
+            for hop in takewhile(lambda _: not self.stop(), list(self._changed)):
                 for propose in (self._proposer.restore, self._proposer.retime):
                     if hop in self._changed and (proposal := propose(hop)):
                         router.not_before = {}
@@ -103,20 +139,25 @@ class Search:
             if self.total > before - 1:
                 return
 
-    def share_seats(self, rounds: int, stop: Callable[[], bool]) -> None:
+    def share_seats(self, rounds: int, seconds_left: Callable[[], float]) -> None:
         """Reseat all the passengers at once, on the flights as they now are."""
-        from skymarshal.planner.seating import share_seats  # HiGHS and NumPy are slow to import
-
-        share_seats(self._manifest, moves_anybody=not self.recovery.problem.inherits, rounds=rounds, stop=stop)
+        self._seating.share(rounds, seconds_left)
         self._appraiser.forget()
-        self.refresh()
+        self._stale = True
+
+    @cached_property
+    def _seating(self) -> "Seating":
+        from skymarshal.planner.seating import Seating  # HiGHS and NumPy are slow to import
+
+        return Seating(self._manifest, moves_anybody=not self.recovery.problem.inherits)
 
     def step(self, done: float) -> None:
         """Try one change. The more of the search is `done`, from 0 to 1, the less a change may add to the cost."""
         temperature = _HEAT * max(0.0, 1 - 1.1 * done)
         self.steps += 1
-        if self.steps % _REFRESH == 0:
-            self.refresh()
+        if self._stale or self.steps % _REFRESH == 0:
+            self.refresh(reseat=self.steps == 1 or not self._stale)
+            self._stale = False
         random, router = self._random, self._router
         router.noise = _NOISE * random.choice((0, 1, 2))
         router.waits_for_crew, router.not_before = random.random() < 0.85, {}
@@ -132,18 +173,24 @@ class Search:
         self._reroute(proposal, toll)
         self._make_room(toll)
         if self._crews.shifts:
-            self._follow_crews(self._fleet.moved(), _CREW_ROUNDS // 3)
+            moved = self._fleet.moved()
+            if not moved or self._flights_added(moved) + self._estimate(moved) - self._crew > allowed:
+                self._fleet.roll_back()
+                return
+            self._follow_crews(moved, _CREW_ROUNDS // 3)
         self._settle(allowed)
 
     def _propose(self) -> Proposal:
         random, proposer, style = self._random, self._proposer, self._style
         draw = random.random()
-        if draw < _SERVE and style.new_flights and self._links:
+        if draw < self._serve and style.new_flights and self._links:
             return proposer.serve(random.choices(self._links, cum_weights=self._link_weights)[0])
         tail, hop = self._focus()
         if tail is None:
             return []
         draw = random.random() * (1 - _SERVE)
+        if hop and hop.tail is not hop.home and random.random() < _RESTORE:
+            return proposer.restore(hop)
         if style.swaps and draw < _SWAP:
             place = (
                 sum(each.departure < hop.earliest for each in tail.route) if hop else random.randint(0, len(tail.route))
@@ -242,9 +289,9 @@ class Search:
         """Keep the change under way if it adds less than `allowed` to the total, and otherwise take it back."""
         fleet, manifest, appraiser = self._fleet, self._manifest, self._appraiser
         moved = fleet.moved()
-        flights = sum(appraiser.cost(h, h.tail, h.departure) - appraiser.cost(h, *fleet.was[h]) for h in moved)
-        allowed -= flights + fleet.penalty - self._penalty - self._crew
-        if not moved or (allowed < math.inf and self._estimate(moved) > allowed + _SLACK):
+        flights = self._flights_added(moved)
+        allowed -= flights - self._crew
+        if not moved or (allowed < math.inf and self._estimate(moved) > allowed):
             fleet.roll_back()
             return
         limit = manifest.total + allowed
@@ -260,6 +307,12 @@ class Search:
         fleet.roll_back()
         for hop in moved:
             appraiser.doubt(hop, _AGE)
+
+    def _flights_added(self, moved: list[Hop]) -> float:
+        """What the change under way adds to the flights' own costs and the fleet's penalties."""
+        cost, fleet = self._appraiser.cost, self._fleet
+        own = sum(cost(hop, hop.tail, hop.departure) - cost(hop, *fleet.was[hop]) for hop in moved)
+        return own + fleet.penalty - self._penalty
 
     def _estimate(self, moved: list[Hop]) -> float:
         riders, was = self._appraiser.riders, self._fleet.was
@@ -277,7 +330,7 @@ class Search:
                 self._changed[hop] = None
             else:
                 self._changed.pop(hop, None)
-        self._flights += flights
+        self._flights += flights - (fleet.penalty - self._penalty)
         self._penalty, self._crew, self.recovery.roster = fleet.penalty, self._crew_cost(roster), roster
         fleet.commit()
         self._manifest.commit()

@@ -11,11 +11,13 @@ class Style(NamedTuple):
     new_flights: bool = True
     cancellation_surcharge: float = 0.0
     change_surcharge: float = 0.0
+    long_delay_surcharge: float = 0.0
     crew_limits: bool = True
 
 
 CHEAPEST = Style("cheapest")
 OWN_AIRCRAFT = Style("own-aircraft", swaps=False, new_flights=False)
 NO_CANCELLATIONS = Style("no-cancellations", cancellation_surcharge=1e6)
-FEWEST_CHANGES = Style("fewest-changes", change_surcharge=1e4)
+ON_TIME = Style("on-time", swaps=False, new_flights=False, long_delay_surcharge=1e6)
+FEWEST_CHANGES = Style("fewest-changes", new_flights=False, change_surcharge=1e4)
 NO_CREW_LIMITS = Style("no-crew-limits", crew_limits=False)

@@ -1,16 +1,32 @@
 """What the planner is asked, from which any number of searches can start afresh."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from skymarshal.airline.constraints import Constraint
 from skymarshal.airline.plan import Plan, Situation
 from skymarshal.airline.rules import RuleSet
 from skymarshal.planner.rates import Rates
 from skymarshal.planner.recovery import Recovery
-from skymarshal.planner.results import NoFeasiblePlan
+from skymarshal.planner.results import Cost, NoFeasiblePlan
 from skymarshal.planner.search import Search
 from skymarshal.planner.styles import Style
+
+
+class Found(NamedTuple):
+    """A plan, with the constraints that it breaks."""
+
+    plan: Plan
+    cost: Cost
+    clashes: list[str]
+
+    @classmethod
+    def of(cls, recovery: Recovery) -> "Found":
+        return cls(recovery.plan(), recovery.cost(), recovery.clashes())
+
+    def rank(self) -> tuple[int, float, int]:
+        return len(self.clashes), self.cost.total, len(self.plan.flights)
 
 
 @dataclass(frozen=True)
@@ -30,8 +46,13 @@ class Task:
         recovery.load(plan)
         return recovery
 
-    def search(self, plan: Plan, style: Style, seed: str) -> Search:
+    def judge(self, plan: Plan) -> Found:
+        """From the stored plan alone, as after a crash."""
+        recovery = self.recovery(plan)
+        return Found(plan, recovery.cost(), recovery.clashes())
+
+    def search(self, plan: Plan, style: Style, seed: str, hurry: Callable[[], bool] = lambda: False) -> Search:
         """A search that starts from the plan, mended as far as it quickly can be."""
         search = Search(self.recovery(plan), style, seed)
-        search.make_feasible()
+        search.make_feasible(hurry)
         return search

@@ -1,14 +1,16 @@
 """The flights as passengers see them, with the seats that are left, and the search for a way from here to there."""
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from skymarshal.planner.network import NO_SEATS, UNLIMITED, Hop, Seats
+from skymarshal.planner.network import HOLD, NO_SEATS, Hop, Seats
 
 if TYPE_CHECKING:
     from skymarshal.planner.parties import Booking, Party
 
+_LEG_CHARGE = 0.001  # of two journeys that cost the same, take the one with fewer legs
 _ONE_STOP_ROUTINGS = 6
 _TWO_STOP_ROUTINGS = 4
 _MINUTES_OF_SERVICE = 600  # divided by a link's flights, about the wait for one
@@ -38,7 +40,7 @@ class Service:
     seats: Seats = NO_SEATS
     free: list[int] = field(default_factory=lambda: list(NO_SEATS))
     riders: dict["Booking", None] = field(default_factory=dict)
-    prices: list[float] | None = None  # of a seat in each cabin, where the seats are being shared out by price
+    prices: list[float] = field(default_factory=lambda: [0.0] * HOLD)  # of a seat in each cabin, when last shared out
 
 
 Leg = tuple[Service, int]  # with its cabin
@@ -92,6 +94,7 @@ class Timetable:
             service.free = [free + new - old for free, new, old in zip(service.free, seats, service.seats, strict=True)]
             service.seats = seats
         if not link.scheduled:
+            link.minutes = service.hop.minutes
             for links in (self.new_leaving[link.origin], self.new_reaching[link.destination]):
                 if link.services:
                     links[link] = None
@@ -106,11 +109,11 @@ class Timetable:
         for first in self.new_leaving[origin]:
             second = self._links[first.destination].get(destination)
             if second and second.services:
-                added.append((second.minutes, (first, second)))
+                added.append((first.minutes + second.minutes, (first, second)))
         for second in self.new_reaching[destination]:
             before = self._links[origin].get(second.origin)
             if before and before.scheduled:
-                added.append((before.minutes, (before, second)))
+                added.append((before.minutes + second.minutes, (before, second)))
         return known + added if added else known
 
     def _scheduled_routings(self, origin: int, destination: int) -> list[Routing]:
@@ -139,46 +142,44 @@ def _slowness(links: tuple[Link, ...]) -> float:
 
 
 class Journey:
-    """The cheapest way for one party to finish its trip at less than `cost`: on free seats, or else at seat prices."""
+    """The cheapest way for one party to finish its trip on free seats, at less than `cost`."""
 
-    __slots__ = ("_by_price", "_party", "cost", "legs")
+    __slots__ = ("_party", "cost", "legs")
 
-    def __init__(self, timetable: Timetable, party: "Party", cost: float, *, by_price: bool = False) -> None:
-        self._party, self._by_price, self.cost = party, by_price, cost
+    def __init__(self, timetable: Timetable, party: "Party", cost: float) -> None:
+        self._party, self.cost = party, cost
         self.legs: Legs | None = None
-        curve, early = party.rebooked, party.ready - party.due
+        curve, early, connection = party.rebooked, party.ready - party.due - party.connection, party.connection
         for minutes, links in timetable.routings(party.origin, party.destination):
-            spent = party.leg_charge * len(links) - party.inherited
-            if curve[early + minutes] + spent < self.cost:
-                self._extend(links, party.ready, spent, ())
+            spent, ahead = _LEG_CHARGE * len(links) - party.inherited, minutes + connection * len(links)
+            if curve[early + ahead] + spent < self.cost:
+                self._extend(links, party.ready, ahead, spent, ())
 
-    def _extend(self, links: tuple[Link, ...], ready: int, spent: float, legs: Legs) -> None:
+    def _extend(self, links: tuple[Link, ...], ready: int, ahead: int, spent: float, legs: Legs) -> None:
+        """`ahead` is the least time that the links still to be taken need, with a connection before each."""
         party, link = self._party, links[len(legs)]
-        cheapest = float(UNLIMITED)
+        last = len(legs) + 1 == len(links)
+        ahead = 0 if last else ahead - link.minutes - party.connection
+        cheapest, cabins = math.inf, party.cabins
         for service in link.services[bisect_left(link.departures, ready) :]:
-            if self._by_price:
-                cabin, charge = party.cheapest_seat(service)
+            free = service.free
+            for cabin in cabins:
+                if free[cabin] > 0:
+                    break
             else:
-                free = service.free
-                for cabin in party.cabins:
-                    if free[cabin] > 0:
-                        break
-                else:
-                    continue
-                charge = 0.0
-                if party.mixed or cabin > party.cabin:
-                    cabin, charge = party.free_seat(service, cabin)
-            if charge >= cheapest:  # a later flight is worth trying only if its seat is cheaper
                 continue
-            arrival = service.arrival
+            arrival = service.arrival + ahead
             cost = spent + party.rebooked[arrival - party.due]
-            if arrival > party.deadline or cost >= self.cost:
+            if cost >= self.cost or arrival > party.deadline:
                 return
-            cheapest = charge
-            if cost + charge < self.cost:
-                if len(legs) + 1 == len(links):
-                    self.cost, self.legs = cost + charge, (*legs, (service, cabin))
+            charge = 0.0
+            if party.mixed or cabin > party.cabin:
+                cabin, charge = party.free_seat(service, cabin)
+            if charge < cheapest and cost + charge < self.cost:  # a later flight is only worth a cheaper seat
+                cheapest, taken = charge, (*legs, (service, cabin))
+                if last:
+                    self.cost, self.legs = cost + charge, taken
                 else:
-                    self._extend(links, arrival + party.connection, spent + charge, (*legs, (service, cabin)))
-            if not charge:
-                return
+                    self._extend(links, service.arrival + party.connection, ahead, spent + charge, taken)
+                if not charge:
+                    return
