@@ -52,7 +52,7 @@ def upgraded(stack, tmp_path_factory):
 
     files, name = bundling._library_files(), "skymarshal_lambdas/logs.py"
     (folder / "logs.py").write_text(files[name].read_text() + "\nlogger.info('the new release is running')\n")
-    with mock.patch.object(bundling, "_library_files", lambda: files | {name: folder / "logs.py"}):
+    with mock.patch.object(bundling, "_library_files", return_value=files | {name: folder / "logs.py"}):
         brief = {"approval": {"expire_after_minutes": 0.03}}
         stage.deploy(model_id=MODEL, knowledge_base_id=knowledge_base(stack.endpoint), disruption=brief)
     stage.put({"id": "after", **sample_report(AFTER)})

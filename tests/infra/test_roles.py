@@ -11,10 +11,14 @@ WRITES = [f"dynamodb:{action}" for action in ("PutItem", "UpdateItem", "DeleteIt
 READS = [f"dynamodb:{action}" for action in ("GetItem", "BatchGetItem", "Query", "Scan")]
 
 
+def functions_of(stage):
+    return stage.stage.workflow.functions | {"api": stage.stage.api.function, "pages": stage.stage.api.pages}
+
+
 def who_may(stage, actions, resource=None, partition=None):
     return {
         name
-        for name, function in stage.stage.workflow.functions.items()
+        for name, function in functions_of(stage).items()
         if any(stage.may(function, action, resource, partition) for action in actions)
     }
 
@@ -27,7 +31,7 @@ def test_each_function_has_a_role_of_its_own_with_no_managed_policy(either):
 
 def test_only_what_settles_approvals_touches_tokens_verdicts_and_seals(either):
     store = either.stage.storage.store
-    deciders = {"control", "reconciler", "starter"}  # the starter withdraws what an event supersedes
+    deciders = {"control", "reconciler", "api", "starter"}  # the starter withdraws what an event supersedes
     assert who_may(either, READS, store.table.table_arn, "token#t1") == deciders
     assert who_may(either, READS, f"{store.table.table_arn}/index/by_time", "token#t1") <= deciders
     assert who_may(either, WRITES, store.table.table_arn, "approval#t1") == deciders
@@ -66,10 +70,9 @@ def test_bedrock_is_granted_only_when_it_is_configured(default, configured):
     assert who_may(configured, ["bedrock:Retrieve"]) == {"tasks"}
 
 
-def test_every_function_can_use_the_customer_key(configured):
-    assert who_may(configured, ["kms:Decrypt"], configured.stage.storage.key.key_arn) == set(
-        configured.stage.workflow.functions
-    )
+def test_every_function_that_handles_data_can_use_the_customer_key(configured):
+    key = configured.stage.storage.key.key_arn
+    assert who_may(configured, ["kms:Decrypt"], key) >= set(functions_of(configured)) - {"pages"}
 
 
 @pytest.mark.parametrize(

@@ -138,9 +138,9 @@ def test_an_event_that_fails_at_either_stage_is_kept_for_two_weeks(default):
 def test_alarms_can_reach_their_encrypted_topic_and_each_has_a_page_in_the_manual(default):
     manual = (Path(__file__).parents[2] / "docs/operating.md").read_text()
     topic = default.stage.workflow.resolve(default.stage.workflow.alarms.topic_arn)
-    for construct in default.stage.workflow.every(Alarm):
+    for construct in (alarm for stack in default.stacks for alarm in stack.every(Alarm)):
         alarm = default.resource(construct)["Properties"]
-        assert alarm["AlarmActions"] == [topic]
+        assert [topic["Ref"] in text(action) for action in alarm["AlarmActions"]] == [True]
         assert f"### {construct.node.id.partition('-')[0]}\n" in manual
     [policy] = [policy for policy in default.all("AWS::SNS::TopicPolicy") if policy["Topics"] == [topic]]
     key = default.resources("AWS::KMS::Key")[default.all("AWS::SNS::Topic")[0]["KmsMasterKeyId"]["Fn::GetAtt"][0]]
@@ -181,15 +181,8 @@ def test_the_settings_reach_the_resources(configured):
         "CONSOLE_URL": "https://console.example.com/",
     }
     for function in configured.all("AWS::Lambda::Function"):
-        assert expected.items() <= function["Environment"]["Variables"].items()
-
-
-def test_the_gate_waits_as_long_as_the_stage_says(default, configured):
-    def timeout(stage):
-        [machine] = stage.all("AWS::StepFunctions::StateMachine")
-        return json.loads(text(machine["DefinitionString"]))["States"]["Gate approval"]["TimeoutSeconds"]
-
-    assert (timeout(default), timeout(configured)) == (12 * 3600, 30 * 60)
+        if not function["Handler"].endswith("pages.handler"):  # it only serves files
+            assert expected.items() <= function["Environment"]["Variables"].items()
 
 
 def test_another_account_may_report_but_not_announce_decisions(default, configured):

@@ -25,9 +25,10 @@ def up(port: Port = None, as_json: AsJson = False) -> None:
         typer.echo(json.dumps({"endpoint": url, "outputs": outputs}, indent=2))
         return
     typer.echo(f"SkyMarshal is running at {url}")
+    typer.echo('Point this shell at it with: eval "$(skymarshal local env)"')
     if "ConsoleUrl" in outputs:
         typer.echo(f"Its console is at {outputs['ConsoleUrl']}")
-    typer.echo('Point this shell at it with: eval "$(skymarshal local env)"')
+        typer.echo("Let yourself in with: skymarshal users add you@example.com --group approver")
 
 
 @app.command()
