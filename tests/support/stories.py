@@ -4,8 +4,11 @@ F1 leaves Frankfurt two hours late. Its crew reported at 06:00 local time, so ma
 hour past that. The same tail then flies F3 and F4 with another crew. There is a spare aircraft and a reserve captain.
 """
 
+import datetime as dt
+
 from msgspec.structs import replace
 
+from skymarshal.agents import Precedent
 from skymarshal.airline.facts import FlightDelay
 from skymarshal.airline.plan import Plan
 from tests.support.days import aircraft, at, day, duty, flight, itinerary
@@ -24,6 +27,20 @@ PLANS = {
     "reserve": Plan(flights=(*_DELAYED, late(F3, 120), late(F4, 120)), duties=_RELIEVED),
     "cancel": Plan(flights=(replace(F1, cancelled=True), replace(F2, cancelled=True))),
 }
+
+
+LAST_WEEK = Precedent(
+    thread_id="last-week",
+    date=dt.date(2026, 3, 3),
+    disruption="F1 FRA-LHR is delayed by 3 h",
+    tags=("kind:flight_delay", "flight:F1"),
+    title="Cancel F1 and F2",
+    cost=90_000,
+    saving=1000,
+    currency="EUR",
+    recommended=False,
+    comment="The spare was needed\x1b[2J elsewhere",
+)
 
 
 def tired_crew(*records, cause="technical", minutes=120, as_of="12:55"):

@@ -2,7 +2,7 @@
 
 from skymarshal.agents.arbitrator import arbitrate
 from skymarshal.agents.assessment import assess
-from skymarshal.agents.changes import changes, decide_by
+from skymarshal.agents.changes import changes
 from skymarshal.agents.decision import Change, Decision, Option, Weights
 from skymarshal.agents.knowledge import KnowledgeBase
 from skymarshal.agents.model import Model
@@ -31,7 +31,6 @@ __all__ = [
     "ask",
     "assess",
     "changes",
-    "decide_by",
     "read_text",
     "revise",
 ]

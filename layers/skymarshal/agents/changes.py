@@ -1,10 +1,11 @@
 """How a plan differs from the plan of the day, and how long it can wait."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from skymarshal.agents.decision import Before, Change
 from skymarshal.agents.records import Brief
+from skymarshal.airline.midnight import flights_of
 from skymarshal.airline.model import Day, Duty, Flight
 from skymarshal.airline.plan import Plan
 from skymarshal.airline.schedule import local_time, minutes_between
@@ -43,7 +44,18 @@ def decide_by(brief: Brief, plan: Plan) -> dt.datetime | None:
     flights = (version.flights.get(each) for each in differing for version in (idle, acting))
     moments = [flight.departure for flight in flights if flight and not flight.cancelled]
     moments += (call_by(brief, acting, duty) for duty in reserves_called(day, plan))
+    # A seat on a flight that is about to leave may be lost, but must not cost the approver all the time to decide.
+    soonest = brief.situation.now + dt.timedelta(minutes=brief.situation.decision_minutes)
+    moments += (max(flight.departure, soonest) for flight in _rebooked_on(plan, idle, acting))
     return max(min(moments), brief.situation.now) if moments else None
+
+
+def _rebooked_on(plan: Plan, idle: Day, acting: Day) -> Iterator[Flight]:
+    """The flights that the plan gives to passengers or cargo, and that doing nothing does not."""
+    for records, otherwise in ((plan.itineraries, idle.itineraries), (plan.shipments, idle.shipments)):
+        for record in records:
+            given = set(flights_of(record)).difference(flights_of(otherwise.get(record.id, record)))
+            yield from (acting.flights[each] for each in given if each in acting.flights)
 
 
 def reserves_called(day: Day, plan: Plan) -> list[Duty]:

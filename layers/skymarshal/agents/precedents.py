@@ -3,12 +3,11 @@
 import datetime as dt
 from collections.abc import Iterable
 
-from skymarshal.agents.decision import Citation, Decision
+from skymarshal.agents.decision import Citation
 from skymarshal.agents.records import Result
 from skymarshal.agents.words import money, one_line
 from skymarshal.airline.facts import AircraftOut, AirportCapacity, CrewOut, FlightCancelled, FlightDelay
 from skymarshal.airline.plan import Situation
-from skymarshal.errors import NotFound
 
 MOST_PRECEDENTS = 2
 
@@ -28,25 +27,6 @@ class Precedent(Result, frozen=True, kw_only=True):
     comment: str | None = None
     version: int = 1
 
-    @classmethod
-    def of(cls, thread_id: str, decision: Decision, option_id: str, comment: str | None = None) -> "Precedent":
-        """The record of `decision`, approved with that option."""
-        option = decision.option(option_id)
-        if option is None:
-            raise NotFound(f"The decision has no option {option_id!r}.")
-        return cls(
-            thread_id=thread_id,
-            date=decision.date,
-            disruption=decision.disruption,
-            tags=decision.tags,
-            title=option.title,
-            cost=option.cost.total,
-            saving=option.saving,
-            currency=option.cost.currency,
-            recommended=option_id == decision.recommended,
-            comment=one_line(comment)[:300] if comment else None,
-        )
-
     def citation(self) -> Citation:
         text = f'{self.disruption}. Approved: "{self.title}", at {money(self.cost, self.currency)}'
         text += "." if self.recommended else ", against the recommendation."
@@ -55,7 +35,7 @@ class Precedent(Result, frozen=True, kw_only=True):
             kind="precedent",
             title=f"Decision of {self.date}",
             source=f"thread {self.thread_id}",
-            text=f"{text} The approver wrote: {self.comment}" if self.comment else text,
+            text=f"{text} The approver wrote: {one_line(self.comment)[:300]}" if self.comment else text,
         )
 
 

@@ -31,7 +31,7 @@ def rationale(decision: Decision, reasoning: Reasoning | None) -> str:
         name = "Doing nothing" if cheapest.candidate == decision.baseline.candidate else f'"{cheapest.title}"'
         sentences.append(f"{name} would cost {cost}, but {spoken(veto.agent)} vetoes it under {veto.rule}.")
     if flagged := len(decision.flags) + decision.more_flags:
-        sentences.append(f"No plan can help {count(flagged, 'flagged flight')} that had already left.")
+        sentences.append(f"The agents flag {count(flagged, 'flight')} that had already left.")
     if decision.not_assessed:
         sentences.append(f"Not assessed: {', '.join(map(spoken, decision.not_assessed))}.")
     if reasoning and reasoning.text:

@@ -2,13 +2,15 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from skymarshal.agents import SAFETY, Decision, Precedent, Weights
+from skymarshal.agents import SAFETY, Decision, Weights
+from skymarshal.agents.changes import decide_by
 from skymarshal.airline.facts import FlightDelay
+from skymarshal.airline.model import Leg, Trip
 from skymarshal.airline.plan import Plan
 from tests.support.days import at, day, flight, itinerary
-from tests.support.deliberation import deliberate
+from tests.support.deliberation import brief_on, deliberate
 from tests.support.reviews import late, situation
-from tests.support.stories import F1, F2, PLANS, tired_crew
+from tests.support.stories import F1, F2, LAST_WEEK, PLANS, tired_crew
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +62,15 @@ def test_a_flight_that_waits_says_for_whom():
         "Delay F1 FRA-LHR by 1 h, to 15:30",
         "Delay O1 LHR-MAN by 30 min, to 16:30, which keeps the connection for 90 passengers",
     ]
+
+
+def test_an_option_lapses_when_the_flight_that_it_rebooks_on_leaves():
+    other, booking = flight("O1", "FRA", "LHR", "14:00", "15:30", tail="B"), itinerary("B", 90, "F1")
+    delay = situation(day(F1, other, booking), FlightDelay(flight="F1", minutes=25), now="13:00")
+    moved = replace(booking, trips=(Trip(passengers=90, legs=(Leg(flight="O1"),)),))
+    plan = Plan(flights=(late(F1, 25),), itineraries=(moved,))
+    assert decide_by(brief_on(delay), plan) == at("14:00")
+    assert decide_by(brief_on(replace(delay, decision_minutes=90)), plan) == at("14:30")
 
 
 def test_weights_change_the_order_and_lift_no_veto(done):
@@ -120,9 +131,8 @@ def test_a_missing_business_agent_is_named_and_the_options_stand(done):
 
 
 def test_the_rules_at_stake_and_like_decisions_are_cited(done):
-    like = Precedent.of("last-week", done.decide(), "B", "The spare was needed\x1b[2J elsewhere")
-    unlike = replace(like, thread_id="closure", tags=("kind:airport_capacity", "airport:FRA"))
-    citations = done.decide(precedents=[unlike, like]).citations
+    unlike = replace(LAST_WEEK, thread_id="closure", tags=("kind:airport_capacity", "airport:FRA"))
+    citations = done.decide(precedents=[unlike, LAST_WEEK]).citations
     assert [each.id for each in citations][:2] == ["easa-duty-period", "crew-cover"]
     assert [each.id for each in citations if each.kind == "precedent"] == ["precedent:last-week"]
     assert citations[-1].text.endswith(

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from skymarshal.agents import Precedent, ask
+from skymarshal.agents import ask
 from skymarshal.errors import BadInput
 from tests.support.bedrock import FakeBedrock, answer, failure
 from tests.support.deliberation import deliberate
-from tests.support.stories import PLANS, tired_crew
+from tests.support.stories import LAST_WEEK, PLANS, tired_crew
 
 MANUAL = {
     "content": {"text": "Call a reserve\nbefore a crew runs out of hours."},
@@ -30,8 +30,7 @@ def done():
 
 def test_the_airlines_manuals_and_past_decisions_are_cited(done):
     bedrock = FakeBedrock(retrieved(MANUAL, PICTURE, MANUAL, WIKI, {"content": {"text": "From nowhere."}}))
-    past = Precedent.of("last-week", done.decide(), "A")
-    citations = done.decide(knowledge=bedrock.knowledge(), precedents=[past]).citations
+    citations = done.decide(knowledge=bedrock.knowledge(), precedents=[LAST_WEEK]).citations
     assert [(each.id, each.source) for each in citations] == [
         ("kb:1", "s3://manuals/om-a.pdf"),
         ("kb:2", "https://wiki.example/spare"),
