@@ -103,37 +103,47 @@ def cold_read(make, name):
     return totals["requests"]
 
 
-def timed_chat(checkpointer, turns=TURNS):
-    graph, started = chat(checkpointer), time.perf_counter()
-    assert len(talk(graph, turns)) == 2 * turns
-    return time.perf_counter() - started
+def side_by_side(*checkpointers, turns=TURNS):
+    """Each one's totals for W2. They take their turns in rotation, so that all meet the same noise."""
+    graphs = {chat(checkpointer): Counter() for checkpointer in checkpointers}
+    for turn in range(turns):
+        for graph, totals in graphs.items():
+            with metered() as used:
+                started = time.perf_counter()
+                assert len(talk(graph, 1, start=turn)) == 2 * (turn + 1)
+                totals["seconds"] += time.perf_counter() - started
+            totals.update(used)
+    return list(graphs.values())
 
 
-def on_the_emulator(make):
-    graph = decision(make(new_table(make)))
-    with metered() as first:
-        assert len(decide(graph)) == 18
-    checkpointer = make(name := new_table(make))
-    with metered() as second:
-        seconds = timed_chat(checkpointer)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        cold = fresh.submit(cold_read, make, name).result()
-    counts = first["requests"], first["units"], second["requests"], second["units"]
-    return (*counts, stored_on_aws(name) / 1e6, cold, seconds)
+def on_the_emulator():
+    tables = {make: new_table(make) for make in (ours, peer)}
+    chats = side_by_side(*(make(name) for make, name in tables.items()))
+    for (make, name), second in zip(tables.items(), chats, strict=True):
+        graph = decision(make(new_table(make)))
+        with metered() as first:
+            assert len(decide(graph)) == 18
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            cold = fresh.submit(cold_read, make, name).result()
+        counts = first["requests"], first["units"], second["requests"], second["units"]
+        yield (*counts, stored_on_aws(name) / 1e6, cold, second["seconds"])
 
 
-def on_a_file(folder, make, turns=TURNS):
-    """Seconds, and the file's size in MB once it is closed."""
-    path = folder / f"{uuid.uuid4().hex}.db"
-    if make is SqliteSaver:
-        with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
-            seconds = timed_chat(SqliteSaver(connection), turns)
-    else:
-        with CheckpointSaver.from_url(f"sqlite:///{path}") as saver:
-            seconds = timed_chat(LangGraphSaver(saver), turns)
-    size = path.stat().st_size / 1e6
-    path.unlink()
-    return seconds, size
+def on_files(folder):
+    """Our seconds and SqliteSaver's, then the two files' sizes in MB once they are closed."""
+    mine, theirs = (folder / f"{uuid.uuid4().hex}.db" for _ in range(2))
+    with (
+        CheckpointSaver.from_url(f"sqlite:///{mine}") as saver,
+        closing(sqlite3.connect(theirs, check_same_thread=False)) as connection,
+    ):
+        chats = side_by_side(LangGraphSaver(saver), SqliteSaver(connection))
+    return *(totals["seconds"] for totals in chats), *(path.stat().st_size / 1e6 for path in (mine, theirs))
+
+
+def long_chat(path):
+    with CheckpointSaver.from_url(f"sqlite:///{path}") as saver:
+        side_by_side(LangGraphSaver(saver), turns=10 * TURNS)
+    return path.stat().st_size / 1e6
 
 
 def show(what, figure, other, limit=None):
@@ -146,7 +156,7 @@ def show(what, figure, other, limit=None):
 def main(folder):
     print(f"{'':<44}{'SkyMarshal':>12}{'DynamoDBSaver':>15}")
     with running_emulator(folder / "emulator") as emulator, pointed_at(emulator):
-        mine, theirs = on_the_emulator(ours), on_the_emulator(peer)
+        mine, theirs = on_the_emulator()
     limits = {
         "W1 requests": 35,
         "W1 write units": 120,
@@ -159,12 +169,12 @@ def main(folder):
     missed = [show(what, a, b, limit) for (what, limit), a, b in zip(limits.items(), mine, theirs, strict=True)]
 
     print(f"\n{'':<44}{'SkyMarshal':>12}{'SqliteSaver':>15}")
-    rounds = [(*on_a_file(folder, LangGraphSaver), *on_a_file(folder, SqliteSaver)) for _ in range(ROUNDS)]
-    seconds, size, their_seconds, their_size = map(statistics.median, zip(*rounds, strict=True))
+    rounds = [on_files(folder) for _ in range(ROUNDS)]
+    seconds, their_seconds, size, their_size = map(statistics.median, zip(*rounds, strict=True))
     missed.append(show(f"W2 on SQLite, seconds (median of {ROUNDS})", seconds, their_seconds, their_seconds))
     missed.append(show("W2 file, MB", size, their_size, 1.5))
     if "--quick" not in sys.argv:
-        _, long_size = on_a_file(folder, LangGraphSaver, 10 * TURNS)
+        long_size = long_chat(folder / "long.db")
         show("File at 2,000 turns, MB", long_size, None)
         missed.append(show("File at 2,000 turns, times that at 200", long_size / size, None, 30))
     return any(missed)

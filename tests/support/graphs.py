@@ -55,13 +55,17 @@ def prose(start, length):
     return _prose()[start : start + length].translate(str.maketrans(letters, letters[lap % 26 :] + letters[: lap % 26]))
 
 
+def messages_in(channel):
+    return TypedDict("Chat", {"messages": Annotated[list, channel]})
+
+
 def chat(checkpointer, channel=add_messages):
     """Answers each message with 800 characters."""
 
     def answer(state):
         return {"messages": [AIMessage(prose(len(state["messages"]) // 2 * 1000 + 200, 800))]}
 
-    builder = StateGraph(TypedDict("Chat", {"messages": Annotated[list, channel]}))
+    builder = StateGraph(messages_in(channel))
     return builder.add_node(answer).add_edge(START, "answer").compile(checkpointer=checkpointer)
 
 

@@ -67,6 +67,7 @@ def gaps(store: Store, thread_id: str, entries: Sequence[Entry]) -> tuple[str, .
     if stored and stored.thread.created_at + _lifetime(store, entries) <= store.threads.now():
         found.append("The thread is older than its time to live, so its earliest checkpoints may have expired.")
     held = {entry.digest for entry in entries} | {entry.id for entry in entries if entry.damage}
+    held |= {entry.id.removesuffix(steps.FULL) + steps.STEP for entry in entries if entry.id.endswith(steps.FULL)}
     parents = (parent for entry in entries for parent in entry.parents if parent.thread_id == thread_id)
     if lost := list(dict.fromkeys(p.id for p in parents if p.digest not in held and p.id not in held)):
         more = f" and {len(lost) - 5} more" if len(lost) > 5 else ""

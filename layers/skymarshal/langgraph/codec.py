@@ -13,17 +13,18 @@ from skymarshal.checkpoint.graphs.chains import Image
 from skymarshal.checkpoint.graphs.contents import Batch, Write
 from skymarshal.checkpoint.graphs.steps import Cipher, Space
 from skymarshal.errors import BadInput
+from skymarshal.langgraph.messages import MessageCache
 
 
 class Codec:
     """Ciphertext never resembles its last version, so where the store has the cipher, it encrypts whole patches."""
 
-    def __init__(self, serde: SerializerProtocol, cipher: Cipher | None) -> None:
+    def __init__(self, serde: SerializerProtocol, cipher: Cipher | None, messages: MessageCache) -> None:
         self._serde = serde.serde if type(serde) is EncryptedSerializer and serde.cipher is cipher else serde
-        self._cipher = cipher
+        self._cipher, self._messages = cipher, messages
 
     def dump(self, value: Any) -> bytes:
-        kind, data = self._serde.dumps_typed(value)
+        kind, data = self._messages.dumps_typed(self._serde, value)
         return b"\0".join((kind.encode(), data))
 
     def load(self, part: bytes) -> Any:

@@ -30,6 +30,7 @@ from skymarshal.langgraph import importing, labels
 from skymarshal.langgraph.asynchronous import ThreadedSaver
 from skymarshal.langgraph.carried import Carried
 from skymarshal.langgraph.codec import Codec, cipher_of, config_of, id_of, space_of
+from skymarshal.langgraph.messages import MessageCache
 
 
 class LangGraphSaver(ThreadedSaver):
@@ -44,7 +45,7 @@ class LangGraphSaver(ThreadedSaver):
             raise BadInput(f"LangGraphSaver takes CheckpointSaver.from_url(...), not a {type(saver).__name__}.")
         super().__init__(serde=serde or JsonPlusSerializer(allowed_msgpack_modules=None))
         self._store, self._threads = saver.store, ThreadManager(saver)
-        self._cipher, self._tips = cipher_of(self.serde), Tips()
+        self._cipher, self._tips, self._messages = cipher_of(self.serde), Tips(), MessageCache()
         self._reader = Reader(self._store, self._cipher, self._tips)
         self._writer = Writer(self._store, self._cipher, self._tips, self._reader)
 
@@ -152,7 +153,8 @@ class LangGraphSaver(ThreadedSaver):
 
     @property
     def _codec(self) -> Codec:
-        return Codec(self.serde, self._cipher)  # `with_allowlist` gives a copy of this saver another serde
+        # Not kept, because `with_allowlist` gives a copy of this saver another serde.
+        return Codec(self.serde, self._cipher, self._messages)
 
     def _carried(self, space: Space) -> Carried:
         return Carried(space, self._reader, self._codec, self._cipher)

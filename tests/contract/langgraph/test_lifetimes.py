@@ -111,7 +111,7 @@ def test_a_policy_is_applied_when_a_run_ends_and_keeps_the_order_of_history(save
     assert transcripts(chat(cold(saver))) == [said(3), said(3)[:-1]]
     history = saver.list_checkpoints("t")
     assert [entry.metadata["step"] for entry in history if entry.name == "checkpoint"] == [6, 7]
-    assert "pruned" in history.gaps[0]
+    assert history.gaps == ("Earlier checkpoints were pruned.",)
 
 
 def test_age_counts_from_when_a_checkpoint_was_made_even_if_it_was_written_again(local):

@@ -15,6 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send, interrupt
+from langgraph_checkpoint_aws import DynamoDBSaver
 
 from skymarshal.checkpoint import CheckpointConflict
 from skymarshal.errors import BadInput
@@ -46,7 +47,7 @@ def test_a_subgraph_asks_twice_and_is_answered_by_other_processes(saver):
     assert graph.invoke(Command(resume="b"), thread()) == {"log": ["a", "b"]}
 
 
-def test_twelve_sent_tasks_keep_their_order_and_only_the_failed_one_runs_again(saver):
+def test_twelve_sent_tasks_keep_their_order_and_only_the_interrupted_one_runs_again(saver):
     ran = []
 
     def work(number):
@@ -167,6 +168,15 @@ def test_an_interrupted_thread_moves_over_from_sqlite_saver_and_resumes(saver, c
         checkpointer.import_threads(old)
         expected = decision(old).invoke(Command(resume=True), thread())
     assert decision(cold(saver)).invoke(Command(resume=True), thread()) == expected
+
+
+def test_a_thread_moves_over_from_dynamodb_saver(request):
+    saver = new_store("dynamodb", request)
+    old = DynamoDBSaver(new_store("dynamodb", request).store.backend.table)  # its keys are PK and SK too
+    talk(chat(old), 2)
+    assert LangGraphSaver(saver).import_threads(old, ["t"]) == 6
+    assert [message.content for message in talk(chat(cold(saver)), 1, start=2)] == said(3)
+    assert transcripts(chat(cold(saver)))[3:] == transcripts(chat(old))
 
 
 @pytest.mark.parametrize(

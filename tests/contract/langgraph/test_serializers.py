@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -15,6 +16,7 @@ from skymarshal.checkpoint import Misconfigured, Retention, upkeep
 from skymarshal.checkpoint.audit import export_json
 from skymarshal.checkpoint.graphs import patches
 from skymarshal.langgraph import LangGraphSaver
+from skymarshal.langgraph.messages import MessageCache
 from tests.support.graphs import CHANNELS, chat, cold, said, talk, thread, transcripts
 
 
@@ -90,3 +92,24 @@ def test_stored_bytes_never_choose_what_is_imported(local, code):
     cold(local).get(config)
     export_json(local, "t", io.BytesIO())
     assert "this" not in sys.modules
+
+
+def test_remembered_messages_give_the_serializers_own_bytes_however_they_are_changed_in_place():
+    serde, cache = JsonPlusSerializer(), MessageCache()
+    answer = AIMessage("b", id="2", additional_kwargs={"seats": [1]})
+    messages = [HumanMessage("a", id="1"), answer, ToolMessage("c", id="3", tool_call_id="x", artifact=Gate("B7"))]
+    changes = [
+        lambda: None,
+        lambda: setattr(answer, "content", "B"),
+        lambda: answer.additional_kwargs["seats"].append(2),
+        lambda: answer.additional_kwargs.update(seats=[True, 2.0]),
+        lambda: setattr(answer, "extra", 1),
+        lambda: answer.additional_kwargs.update(gate=Gate("A1")),
+        lambda: setattr(answer.additional_kwargs["gate"], "name", "A2"),
+        lambda: setattr(messages[2].artifact, "name", "B8"),
+        lambda: messages.extend([{"role": "user"}, *[messages[0]] * 20]),
+        lambda: messages.extend([None, b"bytes"]),
+    ]
+    for change in changes:
+        change()
+        assert cache.dumps_typed(serde, messages) == serde.dumps_typed(messages)
