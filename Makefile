@@ -1,6 +1,7 @@
 # Each target installs what it needs into .venv, at the versions in requirements/dev.txt.
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN := $(VENV)/bin
 PINS := requirements/dev.txt
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
@@ -23,8 +24,8 @@ demo-stack: node $(VENV)/.local ## The same story on the real stacks, in the emu
 
 cdk: node $(VENV)/.cdk ## Install what `cdk deploy` needs
 
-test: node $(VENV)/.dev ## Every test; ARGS="tests/unit -x" narrows it
-	$(BIN)/pytest $(ARGS)
+test: node $(VENV)/.dev ## Every test, in JOBS processes; ARGS="tests/unit -x" narrows it
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev ## Style, types and the import rules
 	$(BIN)/ruff check .

@@ -62,6 +62,8 @@ class Load:
         for _ in range(2 if number % 10 == 9 else 1):
             self.stack.put(report)
         self._redeliver(report)
+        if number % 5 == 4:
+            self._kill_a_worker()
         run = settled(self.desk, thread_id, PATIENCE)
         self.to_approval.append(time.monotonic() - began)
         if pair := self._pairs.get(number - number % 25) if number % 25 < 2 else None:
@@ -74,12 +76,14 @@ class Load:
         self.tally.update([run.status, *["planned again"] * len(run.notes)])
         print(f"\r{len(self.to_close)} of {self.count} closed", end="", file=sys.stderr, flush=True)
 
-    def kill_workers(self, stop, every, chance):
-        while not stop.wait(every):
-            children = subprocess.run(["pgrep", "-P", str(self.stack.endpoint.pid)], capture_output=True, text=True)
-            with contextlib.suppress(ProcessLookupError, IndexError):
-                os.kill(int(chance.choice(children.stdout.split())), signal.SIGKILL)
-                self.tally["workers killed"] += 1
+    def _kill_a_worker(self):
+        """One that is at work, if any is."""
+        listing = subprocess.run(["ps", "-A", "-o", "ppid=,pid=,state="], capture_output=True, text=True).stdout
+        rows = [row for row in map(str.split, listing.splitlines()) if int(row[0]) == self.stack.endpoint.pid]
+        busy = [pid for _, pid, state in rows if state.startswith("R")]
+        with contextlib.suppress(ProcessLookupError, IndexError):
+            os.kill(int(random.choice(busy or [pid for _, pid, state in rows if state != "Z"])), signal.SIGKILL)
+            self.tally["workers killed"] += 1
 
     def _redeliver(self, report):
         """Lambda tries an event again if its worker dies. The emulator's bus does not, so this stands in."""
@@ -148,17 +152,15 @@ def percentiles(seconds):
 
 
 def run(stack, options):
-    load, chance, stop = Load(stack, options.count), random.Random(options.seed), threading.Event()
-    day = sample_day(DATE)
+    load, day = Load(stack, options.count), sample_day(DATE)
     import_days(load.desk.services.days, [day])
-    events = list(reports(day, options.count, chance))
-    threading.Thread(target=load.kill_workers, args=(stop, options.kill_every, chance), daemon=True).start()
+    events = list(reports(day, options.count, random.Random(options.seed)))
     began = time.monotonic()
+    pool = ThreadPoolExecutor(options.in_flight)
     try:
-        with ThreadPoolExecutor(options.in_flight) as pool:
-            list(pool.map(load.see_through, range(options.count), events))
+        list(pool.map(load.see_through, range(options.count), events))
     finally:
-        stop.set()
+        pool.shutdown(wait=False, cancel_futures=True)
     elapsed = time.monotonic() - began
     print(f"\n{options.count} disruptions, {options.in_flight} in flight, on {os.cpu_count()} cores: {elapsed:.0f} s")
     print(f"  throughput            {60 * options.count / elapsed:.1f} a minute")
@@ -177,7 +179,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--in-flight", type=int, default=10, help="at least 2")
-    parser.add_argument("--kill-every", type=float, default=5, help="seconds between killed workers")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, running_emulator(Path(folder, "emulator")) as emulator:

@@ -1,4 +1,4 @@
-"""Where EventBridge and SNS would drop or refuse a message. The emulator takes anything, so their replies are stubbed."""
+"""Where EventBridge and SNS would drop or refuse a message. The emulator takes anything, so replies are stubbed."""
 
 import datetime as dt
 import hashlib
