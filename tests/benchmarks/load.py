@@ -104,7 +104,7 @@ class Load:
             reject()
         elif race:
             with ThreadPoolExecutor(2) as pool:
-                errors = [vote.exception() for vote in [pool.submit(approve), pool.submit(reject)]]
+                errors = [vote.exception() for vote in [*map(pool.submit, random.sample([approve, reject], 2))]]
             assert sorted(isinstance(error, Refused) for error in errors) == [False, True], errors
             assert None in errors, errors
             self.tally["races"] += 1

@@ -42,7 +42,7 @@ class PartitionGuard:
 
     def _allowed(self, function, action, table, partition):
         arn = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{table}"
-        return allows(self._statements(function), f"dynamodb:{action}", arn, partition)
+        return allows(self._statements(function), f"dynamodb:{action}", arn, partition or "unknown")
 
     def _role_of(self, function):
         iam = self._endpoint.client("iam")

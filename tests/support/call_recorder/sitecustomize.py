@@ -27,6 +27,10 @@ def _touched(operation, request):
 
 
 def _partition(part):
+    if conditions := part.get("KeyConditions"):
+        return next(
+            one["AttributeValueList"][0]["S"] for one in conditions.values() if one["ComparisonOperator"] == "EQ"
+        )
     if condition := part.get("KeyConditionExpression"):
         return part["ExpressionAttributeValues"][condition.split("=")[1].split()[0]]["S"]
     return (part.get("Item") or part.get("Key") or {}).get("PK", {}).get("S")
