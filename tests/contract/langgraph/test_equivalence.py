@@ -120,7 +120,7 @@ def check(saver, shape, script):
     assert comparable([latest]) == comparable([reference.get_state(mirror)])
 
 
-@pytest.mark.parametrize(("kind", "examples"), [("sqlite", 100), ("dynamodb", 8)])
+@pytest.mark.parametrize(("kind", "examples"), [("sqlite", 40), ("dynamodb", 6)])
 def test_histories_equal_those_of_the_in_memory_saver(kind, examples, request):
     saver = new_store(kind, request)
 

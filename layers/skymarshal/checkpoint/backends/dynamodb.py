@@ -95,8 +95,7 @@ class DynamoBackend:
     ) -> Iterator[Row]:
         request: Item = _condition(_PK, partition, _SK, span) | {"ConsistentRead": True}
         if not bodies:
-            request["ProjectionExpression"] = f"#partition, {_SK}, head, #ttl, #at"
-            request["ExpressionAttributeNames"] |= {"#ttl": _TTL, "#at": _AT}
+            request["AttributesToGet"] = [_PK, _SK, "head", _TTL, _AT]
         return self._query(request, reverse, page_size, bodies=bodies)
 
     def by_time(
@@ -158,16 +157,11 @@ class DynamoBackend:
 
 
 def _condition(partition_key: str, partition: str, sort_key: str, span: tuple[str, str] | None) -> Item:
-    expression, names, values = "#partition = :partition", {"#partition": partition_key}, {":partition": partition}
+    """DynamoDB takes this older form and an expression alike. MiniStack parses an expression again for every item."""
+    conditions = {partition_key: {"ComparisonOperator": "EQ", "AttributeValueList": [{"S": partition}]}}
     if span:
-        expression += " AND #sort BETWEEN :low AND :high"
-        names["#sort"] = sort_key
-        values[":low"], values[":high"] = span
-    return {
-        "KeyConditionExpression": expression,
-        "ExpressionAttributeNames": names,
-        "ExpressionAttributeValues": {name: {"S": value} for name, value in values.items()},
-    }
+        conditions[sort_key] = {"ComparisonOperator": "BETWEEN", "AttributeValueList": [{"S": end} for end in span]}
+    return {"KeyConditions": conditions}
 
 
 def _key(partition: str, key: str) -> Item:
