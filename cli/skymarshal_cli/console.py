@@ -2,16 +2,22 @@
 
 import errno
 import sys
+import threading
+import time
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skymarshal.errors import Refused
+from skymarshal.errors import Refused, SkyMarshalError
 from skymarshal_cli.deciding import Groups
-from skymarshal_cli.output import AsJson, report
+from skymarshal_cli.output import AsJson, report, warn
 from skymarshal_cli.session import Session, Who
 
+if TYPE_CHECKING:
+    from skymarshal.disruption import Desk
+
+_SWEEP_SECONDS = 15
 _ADDING_USERS = "To let someone in: skymarshal users add EMAIL --group approver"
 
 
@@ -44,11 +50,22 @@ def console(
     with server, suppress(KeyboardInterrupt):
         text = f"The console is at {server.link}\nWhoever has this link decides as {caller.name}. Ctrl-C stops it."
         _announce(server.link, text, browse, as_json)
+        if not desk.services.remote:  # a stage has its own reconciler
+            threading.Thread(target=_sweep, args=[desk], daemon=True).start()
         server.serve_forever()
 
 
+def _sweep(desk: "Desk") -> None:
+    """Reminders, expiry, and threads whose process died."""
+    while True:
+        try:
+            desk.runner.resume_all()
+        except SkyMarshalError as error:
+            warn(f"Open threads could not be looked after: {error}")
+        time.sleep(_SWEEP_SECONDS)
+
+
 def _announce(url: str, text: str, browse: bool, as_json: bool) -> None:
-    import threading
     import webbrowser
 
     report(as_json, {"url": url}, text)

@@ -4,7 +4,6 @@ import base64
 import hmac
 import logging
 import secrets
-import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -17,8 +16,6 @@ from skymarshal_lambdas.console.pages import page
 
 log = logging.getLogger("skymarshal.console")
 
-_SWEEP_SECONDS = 15
-
 
 class ConsoleServer(ThreadingHTTPServer):
     """Listens on loopback. The secret travels in a header that no other site can set, and never in a cookie."""
@@ -26,22 +23,12 @@ class ConsoleServer(ThreadingHTTPServer):
     request_queue_size = 64
 
     def __init__(self, desk: Desk, caller: Caller, port: int = 0) -> None:
-        self._stopped = threading.Event()
         super().__init__(("127.0.0.1", port), _Handler)
-        self._desk, self._caller = desk, caller
+        self._caller = caller
         self.secret = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.link = f"{self.url}#secret={self.secret}"  # a fragment is in no request, and so in no log
         self.app = App(desk, self._identify)
-
-    def serve_forever(self, poll_interval: float = 0.1) -> None:
-        if not self._desk.services.remote:  # a stage has its own reconciler
-            threading.Thread(target=self._sweep, daemon=True).start()
-        super().serve_forever(poll_interval)
-
-    def server_close(self) -> None:
-        self._stopped.set()
-        super().server_close()
 
     def _identify(self, event: dict[str, Any]) -> Caller:
         if not hmac.compare_digest(
@@ -49,15 +36,6 @@ class ConsoleServer(ThreadingHTTPServer):
         ):
             raise Unauthenticated("Open the link that `skymarshal console` printed when it started")
         return self._caller
-
-    def _sweep(self) -> None:
-        """Reminders, expiry, and threads whose process died."""
-        while not self._stopped.is_set():
-            try:
-                self._desk.runner.resume_all()
-            except Exception:
-                log.exception("the sweep failed")
-            self._stopped.wait(_SWEEP_SECONDS)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -55,6 +55,8 @@ class SignIn(Construct):
         prefix = f"skymarshal-{Aws.ACCOUNT_ID}-{hashlib.sha256(stage.encode()).hexdigest()[:8]}"
         domain = self.pool.add_domain("Domain", cognito_domain=cognito.CognitoDomainOptions(domain_prefix=prefix))
         self.url = emulator or domain.base_url()
+        shift = Duration.hours(12)
+        lifetime = shift if emulator else Duration.minutes(15)  # the emulator leaves the groups out of a renewed token
         self.client = self.pool.add_client(
             "Console",
             auth_flows=cognito.AuthFlow(user_srp=True),
@@ -67,7 +69,7 @@ class SignIn(Construct):
             # By default users could write every attribute, and so link an AWS identity to themselves.
             write_attributes=cognito.ClientAttributes().with_standard_attributes(email=True),
             prevent_user_existence_errors=True,
-            id_token_validity=Duration.minutes(15),
-            access_token_validity=Duration.minutes(15),
-            refresh_token_validity=Duration.hours(12),  # a shift
+            id_token_validity=lifetime,
+            access_token_validity=lifetime,
+            refresh_token_validity=shift,
         )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from skymarshal.disruption.views import thread_view
-from skymarshal.errors import BadInput, Forbidden, Refused
+from skymarshal.errors import BadInput, Forbidden
 from skymarshal_lambdas.api import messages as m
 from skymarshal_lambdas.api.call import Call
 from skymarshal_lambdas.api.identity import person_behind
@@ -41,7 +41,7 @@ def retry(call: Call, body: m.Retry) -> View:
 
 def replay(call: Call, body: m.Replay) -> View:
     """Ask what if, in a new thread."""
-    return thread_view(call.desk.runner.replay(call.thread_id, body.checkpoint, body.changes, new_thread_id=body.id))
+    return thread_view(call.desk.replay(call.thread_id, body.checkpoint, body.changes, body.id))
 
 
 def approve(call: Call, body: m.Approve) -> View:
@@ -63,9 +63,9 @@ def _vote(call: Call, *, approve: bool, option: str | None, comment: str | None,
         digest = _digest_if_one_is_enough(call, option, digest)
     name = name or caller.name
     if call.desk.services.remote:  # `skymarshal console` on a stage without the API stack, with the user's own rights
-        if digest and (request := runner.pending(thread_id)) and request.digest != digest:
-            raise Refused("The decision has changed since you saw it: look at it again before you vote")
-        run = runner.send_callback(thread_id, approve=approve, approver=name, option=option, comment=comment)
+        run = runner.send_callback(
+            thread_id, approve=approve, approver=name, option=option, comment=comment, digest=digest
+        )
     elif approve:
         run = runner.approve(
             thread_id, approver=name, option=option, comment=comment, groups=caller.groups, digest=digest
@@ -82,7 +82,7 @@ def _digest_if_one_is_enough(call: Call, option: str | None, seen: str | None) -
     """
     request = call.desk.runner.pending(call.thread_id)
     if request is None:
-        return ""  # fits no request that might open in the meantime
+        return "0" * 64  # fits no request that might open in the meantime
     chosen = option or request.recommended
     needed = request.options.get(chosen, 1) if chosen else max(request.options.values(), default=1)
     if needed > 1:

@@ -89,7 +89,7 @@ class App:
             log.error("request failed", exc_info=error)
         said = str(error) if isinstance(error, SkyMarshalError) else "Something went wrong. The server's log says what."
         verdict = error.verdict if isinstance(error, AlreadyDecided) else None
-        return self._reply(status, Problem(error=kind, message=said[:1].upper() + said[1:], verdict=verdict))
+        return self._reply(status, Problem(error=kind, message=said, verdict=verdict))
 
     def _reply(self, status: int, answer: object) -> Response[Any]:
         if not isinstance(answer, Download):

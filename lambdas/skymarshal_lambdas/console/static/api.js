@@ -24,7 +24,8 @@ async function call(path, options = {}) {
   if (reply.ok) return reply;
   if (reply.status === 401 && hasSignIn) throw new ApiError(401, "Your session has ended.");
   const problem = await reply.json().catch(() => ({}));
-  throw new ApiError(reply.status, problem.message ?? `The server answered with status ${reply.status}.`);
+  const sentence = problem.message?.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+  throw new ApiError(reply.status, sentence ?? `The server answered with status ${reply.status}.`);
 }
 
 const withQuery = (path, query) => (query ? `${path}?${new URLSearchParams(query)}` : path);
@@ -33,7 +34,8 @@ export const get = async (path, query) => (await call(withQuery(path, query))).j
 
 export const getFile = async (path, query) => (await call(withQuery(path, query))).blob();
 
-export const post = async (path, body = {}) => (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (path, body = {}) =>
+  (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
 
 /** A thread's path in the API. An id that a gateway might rewrite goes in base64url. */
 export const threadPath = (id) =>

@@ -10,7 +10,10 @@ const recall = (key) => JSON.parse(sessionStorage.getItem(key));
 const keep = (key, value) => sessionStorage.setItem(key, JSON.stringify(value));
 
 export const base64url = (bytes) =>
-  btoa(String.fromCharCode(...new Uint8Array(bytes))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  btoa(String.fromCharCode(...new Uint8Array(bytes)))
+    .replaceAll("+", "-")
+    .replaceAll("/", "_")
+    .replaceAll("=", "");
 
 const random = () => base64url(crypto.getRandomValues(new Uint8Array(32)));
 

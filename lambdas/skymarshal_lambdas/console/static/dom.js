@@ -27,15 +27,22 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+export const button = (label, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, label);
 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 
-export const notice = (tone, ...children) => h(`div.notice.${tone}`, { role: tone === "bad" ? "alert" : "status" }, children);
+export const notice = (tone, ...children) =>
+  h(`div.notice.${tone}`, { role: tone === "bad" ? "alert" : "status" }, children);
 
 export const section = (title, ...children) => h("section.card", h("h2", title), children);
 
-export const bullets = (items) => items.length > 0 && h("ul.bullets", items.map((item) => h("li", item)));
+export const bullets = (items) =>
+  items.length > 0 &&
+  h(
+    "ul.bullets",
+    items.map((item) => h("li", item)),
+  );
 
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
 

@@ -11,10 +11,11 @@ export const count = (n, noun, nouns = `${noun}s`) => `${number(n)} ${n === 1 ? 
 export function duration(minutes) {
   const whole = Math.round(Math.abs(minutes));
   if (whole < 60) return `${whole}\u00a0min`;
-  if (whole >= 72 * 60) return `${Math.round(whole / (24 * 60))}\u00a0days`;
   const rest = whole % 60;
   return `${Math.floor(whole / 60)}\u00a0h${rest ? `\u00a0${String(rest).padStart(2, "0")}` : ""}`;
 }
+
+export const age = (minutes) => (minutes < 72 * 60 ? duration(minutes) : count(minutes / (24 * 60), "day"));
 
 const formats = new Map();
 

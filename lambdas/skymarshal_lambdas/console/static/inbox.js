@@ -26,7 +26,8 @@ export function inboxPage({ root, me, signal }) {
   const drawWaiting = onChange((items) => fill(waiting, waitingLists(items, me)));
   const drawThreads = onChange((page, depth) => {
     const newer = depth > 0 && button("Newer", () => turnTo(status, cursors.slice(0, -1)), { "data-key": "newer" });
-    const older = page.cursor && button("Older", () => turnTo(status, [...cursors, page.cursor]), { "data-key": "older" });
+    const older =
+      page.cursor && button("Older", () => turnTo(status, [...cursors, page.cursor]), { "data-key": "older" });
     const rows = page.threads.length ? h("ul.threads", page.threads.map(threadRow)) : h("p.empty", "No threads here.");
     fill(threads, rows, (newer || older) && h("div.buttons", newer, older));
   });
@@ -68,13 +69,33 @@ function waitingCard({ thread, due, voters }) {
       again && h("p", `Planned again: ${again}`),
       h("p.muted", `${day(date)} · ${thread.thread_id}`, voters.length > 0 && ` · ${names(voters)} voted`),
     ),
-    best && h("div.price", h("strong", money(best.cost, best.currency)), best.saving > 0 && h("span.better", `saves ${money(best.saving, best.currency)}`)),
+    best &&
+      h(
+        "div.price",
+        h("strong", money(best.cost, best.currency)),
+        best.saving > 0 && h("span.better", `saves ${money(best.saving, best.currency)}`),
+      ),
   );
 }
 
 function threadRow({ thread_id: id, status, metadata, error, created_at: created }) {
   const title = h("span", metadata.replay_of && badge("What-if", "info"), metadata.disruption ?? `Thread ${id}`);
-  const about = h("span.about", title, error && h("small.worse", error));
-  const link = h("a", { href: threadLink(id), "data-key": id }, statusBadge(status), about, h("time.muted", utc(created)));
+  const about = h(
+    "span.about",
+    title,
+    error && h("small.worse", error),
+    metadata.approved &&
+      h(
+        "small",
+        `Option ${metadata.approved.option}, by ${names(metadata.approved.approvers) || "the automatic rule"}`,
+      ),
+  );
+  const link = h(
+    "a",
+    { href: threadLink(id), "data-key": id },
+    statusBadge(status),
+    about,
+    h("time.muted", utc(created)),
+  );
   return h("li", link);
 }

@@ -55,4 +55,10 @@ async function start() {
 
 // A start-up link pasted into an open tab changes only the fragment.
 addEventListener("hashchange", () => location.hash.startsWith("#secret=") && location.reload());
-start().catch((error) => fill(main, failure(error), button("Try again", () => location.reload())));
+start().catch((error) =>
+  fill(
+    main,
+    failure(error),
+    button("Try again", () => location.reload()),
+  ),
+);

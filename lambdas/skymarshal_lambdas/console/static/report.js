@@ -22,11 +22,20 @@ const KINDS = {
   aircraft_out: ["Aircraft out", (date) => [listed("tail", "Tail"), period(date)]],
   crew_out: ["Crew out", (date) => [listed("crew", "Crew member"), period(date)]],
   airport_capacity: ["Airport", (date) => [listed("airport", "Airport"), period(date), movements()]],
-  prompt: ["In words", () => field("What happened?", h("textarea", { name: "prompt", required: true, rows: 4, maxlength: 8000 }), "Name the flight, tail or airport, and say for how long.")],
+  prompt: [
+    "In words",
+    () =>
+      field(
+        "What happened?",
+        h("textarea", { name: "prompt", required: true, rows: 4, maxlength: 8000 }),
+        "Name the flight, tail or airport, and say for how long.",
+      ),
+  ],
 };
 
 function movements() {
-  const hourly = (name, label) => field(label, whole(name, 0, { value: 0, required: false }), "0 is closed; empty is as usual");
+  const hourly = (name, label) =>
+    field(label, whole(name, 0, { value: 0, required: false }), "0 is closed; empty is as usual");
   return h("div.pair", hourly("departures", "Departures an hour"), hourly("arrivals", "Arrivals an hour"));
 }
 
@@ -34,8 +43,16 @@ export async function reportPage({ root }) {
   document.title = "Report · SkyMarshal";
   try {
     const { dates } = await get("days");
-    const none = notice("warn", "There is no operational data yet. Load a day with ", h("code", "skymarshal ops import"), ".");
-    fill(root, h("div.narrow.stack", h("h1", "Report a disruption"), dates.length ? h("div.card", reportForm(dates)) : none));
+    const none = notice(
+      "warn",
+      "There is no operational data yet. Load a day with ",
+      h("code", "skymarshal ops import"),
+      ".",
+    );
+    fill(
+      root,
+      h("div.narrow.stack", h("h1", "Report a disruption"), dates.length ? h("div.card", reportForm(dates)) : none),
+    );
   } catch (error) {
     fill(root, failure(error));
   }
@@ -53,20 +70,33 @@ function reportForm(dates) {
 
   function choose(chosen) {
     kind = chosen;
-    fill(kinds, switcher("Kind of disruption", Object.entries(KINDS).map(([value, [label]]) => [value, label]), kind, choose));
+    fill(
+      kinds,
+      switcher(
+        "Kind of disruption",
+        Object.entries(KINDS).map(([value, [label]]) => [value, label]),
+        kind,
+        choose,
+      ),
+    );
     fill(details, KINDS[kind][1](date.value));
   }
 
   async function changeDay() {
     const asked = date.value;
-    for (const moment of details.querySelectorAll("[type=datetime-local]")) moment.value = asked + moment.value.slice(10);
+    for (const moment of details.querySelectorAll("[type=datetime-local]"))
+      moment.value = asked + moment.value.slice(10);
     const known = await get("day", { date: asked }).catch(() => null); // the form works without suggestions
     if (known && asked === date.value) fill(suggestions, datalists(known));
   }
 
   choose("flight_delay");
   changeDay();
-  const reference = field("Reference (optional)", input("id", { required: false, maxlength: 200 }), "Your own log's number. It becomes the thread's id.");
+  const reference = field(
+    "Reference (optional)",
+    input("id", { required: false, maxlength: 200 }),
+    "Your own log's number. It becomes the thread's id.",
+  );
   const fields = [kinds, field("Operational day", date), details, cause, reference, suggestions];
   return form(fields, h("button.primary", "Report and plan"), async (values) => {
     const view = await post("threads", { id, ...detail(kind, values) });
@@ -77,7 +107,13 @@ function reportForm(dates) {
 function datalists({ flights, tails, airports, crew }) {
   const legs = flights.map((leg) => `${leg.flight} ${leg.origin}-${leg.destination} ${leg.departure.slice(11, 16)}`);
   const lists = Object.entries({ flight: legs, tail: tails, airport: airports, crew });
-  return lists.map(([name, values]) => h("datalist", { id: `known-${name}` }, values.map((value) => h("option", { value }))));
+  return lists.map(([name, values]) =>
+    h(
+      "datalist",
+      { id: `known-${name}` },
+      values.map((value) => h("option", { value })),
+    ),
+  );
 }
 
 function detail(kind, values) {

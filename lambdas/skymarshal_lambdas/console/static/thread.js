@@ -39,9 +39,12 @@ export function threadPage({ root, me, signal }, id, tab) {
 
 function heading(view, shown, thread) {
   const { request, status } = view;
-  const link = (name, label, to) => h("a", { href: threadLink(thread.id, to), "aria-current": name === shown && "page" }, label);
+  const link = (name, label, to) =>
+    h("a", { href: threadLink(thread.id, to), "aria-current": name === shown && "page" }, label);
   const withdrawable = thread.me.operates && !["completed", "withdrawn"].includes(status);
-  const due = status === "awaiting_approval" && Math.min(...[request.decide_by, request.deadline].filter(Boolean).map(Date.parse));
+  const due =
+    status === "awaiting_approval" &&
+    Math.min(...[request.decide_by, request.deadline].filter(Boolean).map(Date.parse));
   return h(
     "header.thread",
     h(
@@ -49,7 +52,12 @@ function heading(view, shown, thread) {
       h("h1", view.disruption ?? view.report?.prompt ?? "Disruption report"),
       h(
         "div.facts",
-        h("nav.tabs", { "aria-label": "Thread" }, view.decided && link("decision", "Decision"), link("run", "Run", "run")),
+        h(
+          "nav.tabs",
+          { "aria-label": "Thread" },
+          view.decided && link("decision", "Decision"),
+          link("run", "Run", "run"),
+        ),
         h("span", { role: "status" }, statusBadge(status)),
         view.what_if && badge("What-if", "info"),
         h("span.muted", view.decision && `${day(view.decision.date)} · `, thread.id),
@@ -62,9 +70,21 @@ function heading(view, shown, thread) {
 
 function notices(view, thread) {
   const again = view.status === "active" || view.status === "awaiting_approval" ? view.planned_again.at(-1) : null;
-  const resume = () => ask({ title: "Resume this thread?", fields: h("p", "Finished work is not done again."), submit: "Resume", act: () => thread.act("resume") });
+  const resume = () =>
+    ask({
+      title: "Resume this thread?",
+      fields: h("p", "Finished work is not done again."),
+      submit: "Resume",
+      act: () => thread.act("resume"),
+    });
   return [
-    view.error ? notice("bad", h("p", h("strong", "This thread failed. "), view.error), thread.me.operates && button("Resume…", resume)) : outcome(view),
+    view.error
+      ? notice(
+          "bad",
+          h("p", h("strong", "This thread failed. "), view.error),
+          thread.me.operates && button("Resume…", resume),
+        )
+      : outcome(view),
     view.what_if && whatIf(view.what_if),
     again && notice("info", h("p", h("strong", "Planned again. "), again.reason, again.by && ` (${again.by})`)),
     view.reading && view.report.prompt && h("p.muted", `Read from: “${view.report.prompt}”`),
@@ -75,24 +95,46 @@ function outcome({ approval, applied, status, reason }) {
   if (status === "withdrawn") return notice("plain", h("p", h("strong", "Withdrawn. "), reason));
   if (!approval || approval.verdict === "withdrawn") return null;
   const when = utc(approval.decided_at);
-  if (approval.verdict === "expired") return notice("bad", h("p", h("strong", "Nobody decided in time. "), `The request expired on ${when}, and no flight was changed.`));
+  if (approval.verdict === "expired")
+    return notice(
+      "bad",
+      h("p", h("strong", "Nobody decided in time. "), `The request expired on ${when}, and no flight was changed.`),
+    );
   const who = approval.via === "auto" ? "the automatic rule" : names(approval.approvers);
   const comment = approval.via !== "auto" && approval.comment && ` “${approval.comment}”`;
-  if (approval.verdict === "rejected") return notice("plain", h("p", h("strong", `Rejected by ${who}`), ` on ${when}. No flight was changed.`, comment));
-  const effect = applied ? `The plan has been ${applied.applied ? "applied and " : ""}announced.` : "Checking it against the day as it now stands…";
-  return notice("good", h("p", h("strong", `Option ${approval.option} approved by ${who}`), ` on ${when}. ${effect}`, comment));
+  if (approval.verdict === "rejected")
+    return notice("plain", h("p", h("strong", `Rejected by ${who}`), ` on ${when}. No flight was changed.`, comment));
+  const effect = applied
+    ? `The plan has been ${applied.applied ? "applied and " : ""}announced.`
+    : "Checking it against the day as it now stands…";
+  return notice(
+    "good",
+    h("p", h("strong", `Option ${approval.option} approved by ${who}`), ` on ${when}. ${effect}`, comment),
+  );
 }
 
 function whatIf({ thread_id: origin, changes }) {
   const changed = Object.entries(changes).map(([name, value]) => `${name} = ${value}`);
   const link = h("a", { href: threadLink(origin) }, origin);
-  return notice("info", h("p", "A what-if from ", link, changed.length > 0 && `, with ${names(changed)}`, ". It changes nothing unless it is approved."));
+  return notice(
+    "info",
+    h(
+      "p",
+      "A what-if from ",
+      link,
+      changed.length > 0 && `, with ${names(changed)}`,
+      ". It changes nothing unless it is approved.",
+    ),
+  );
 }
 
 function withdraw(thread) {
   ask({
     title: "Withdraw this report?",
-    fields: [h("p", "For a false alarm. The disruption is cleared from the day."), field("Reason (optional)", h("input", { name: "reason", maxlength: 4000 }))],
+    fields: [
+      h("p", "For a false alarm. The disruption is cleared from the day."),
+      field("Reason (optional)", h("input", { name: "reason", maxlength: 4000 })),
+    ],
     submit: "Withdraw",
     tone: "danger",
     act: ({ reason }) => thread.act("withdraw", { reason: reason || null }),

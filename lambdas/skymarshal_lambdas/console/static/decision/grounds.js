@@ -1,33 +1,51 @@
 // Why the decision is as it is: the vetoes, what it rests on, and what it cites.
 
 import { badge, bullets, h, section } from "../dom.js";
-import { count, duration, margin, money, percent, titled, utc } from "../format.js";
+import { age, count, margin, money, percent, titled, utc } from "../format.js";
 import { findingList } from "./agents.js";
 
 export function vetoesSection({ vetoed }) {
   const veto = (each) => [
-    h("strong", each.rule), " ", each.margin !== null && badge(margin(each), "bad"),
-    h("div", each.message, " ", h("small", titled(each.agent), each.others > 0 && `, with ${count(each.others, "more breach", "more breaches")}`)),
+    h("strong", each.rule),
+    " ",
+    each.margin !== null && badge(margin(each), "bad"),
+    h(
+      "div",
+      each.message,
+      " ",
+      h("small", titled(each.agent), each.others > 0 && `, with ${count(each.others, "more breach", "more breaches")}`),
+    ),
   ];
-  const plans = vetoed.map(({ title, cost, vetoes }) => h("div", h("h3", title, " ", h("small", money(cost.total, cost.currency))), bullets(vetoes.map(veto))));
+  const plans = vetoed.map(({ title, cost, vetoes }) =>
+    h("div", h("h3", title, " ", h("small", money(cost.total, cost.currency))), bullets(vetoes.map(veto))),
+  );
   return plans.length > 0 && section("Vetoed on safety grounds", plans);
 }
 
 export function groundsSection(decision) {
-  const { data_as_of: asOf, data_age_minutes: age, inherited_violations: inherited, model } = decision;
+  const { data_as_of: asOf, data_age_minutes: minutes, inherited_violations: inherited, model } = decision;
   const facts = [
     `Confidence is ${percent(decision.confidence)}.`,
-    asOf ? `The data is from ${utc(asOf)}, and was ${duration(age ?? 0)} old when it was read.` : "The data's age is not known.",
+    asOf
+      ? `The data is from ${utc(asOf)}, and was ${age(minutes ?? 0)} old when it was read.`
+      : "The data's age is not known.",
     model ? `${model.model_id} was asked ${count(model.questions, "question")}.` : "No language model took part.",
     inherited > 0 && `The day had ${count(inherited, "broken limit")} already. No option adds to that.`,
     ...decision.notes,
     ...decision.defaults,
   ];
   const flags = findingList({ findings: decision.flags, counts: { all: decision.flags.length + decision.more_flags } });
-  const citations = decision.citations.map(({ title, source, text }) => h("details.citation", h("summary", title, " ", h("small", source)), h("p", text)));
+  const citations = decision.citations.map(({ title, source, text }) =>
+    h("details.citation", h("summary", title, " ", h("small", source)), h("p", text)),
+  );
   return h(
     "div.columns",
-    section("What this rests on", h("p", decision.rationale), bullets(facts.filter(Boolean)), flags && h("details.citation", h("summary", "Flights that had already left, and break a limit"), flags)),
+    section(
+      "What this rests on",
+      h("p", decision.rationale),
+      bullets(facts.filter(Boolean)),
+      flags && h("details.citation", h("summary", "Flights that had already left, and break a limit"), flags),
+    ),
     section("Citations", citations.length ? citations : h("p.muted", "Nothing is cited.")),
   );
 }

@@ -1,7 +1,7 @@
 // The options side by side, against doing nothing.
 
 import { badge, button, h } from "../dom.js";
-import { count, duration, margin, money, number, percent, timeIn, titled } from "../format.js";
+import { age, count, duration, margin, money, number, percent, timeIn, titled } from "../format.js";
 import { countdown } from "../status.js";
 
 // Each row is a label and its figures, with what to call all but the first. Less of any of them is better.
@@ -11,12 +11,15 @@ const ROWS = [
   ["Aircraft swaps", "swapped_flights"],
   ["Added flights", "added_flights"],
   ["Late passengers", "late_passengers", ["missed_connections", (n) => `${number(n)} misconnect`]],
-  ["Passengers with no seat", "stranded_passengers"],
+  ["Left without a seat", "stranded_passengers"],
   ["Shipments left behind", "stranded_shipments"],
   ["Late shipments", "late_shipments"],
   ["Aircraft out of position", "out_of_position"],
   ["Reserves called", "reserves_called"],
 ];
+
+const LOW_CONFIDENCE = 0.7;
+const OLD_DATA_MINUTES = 60;
 
 export const optionName = (option) => (option.id === "baseline" ? "Do nothing" : `Option ${option.id}`);
 
@@ -25,11 +28,20 @@ export function optionsTable(view, evidence, chosen, choose) {
   const columns = [decision.baseline, ...decision.options];
   // A phone has room for doing nothing and one option.
   const beside = chosen === decision.baseline ? decision.options[0] : chosen;
-  const marks = (option) => [option === chosen && "chosen", option !== beside && option !== decision.baseline && "aside"];
+  const marks = (option) => [
+    option === chosen && "chosen",
+    option !== beside && option !== decision.baseline && "aside",
+  ];
   const row = (label, cell) =>
-    h("tr", h("th", { scope: "row" }, label), columns.map((option) => h("td", { class: marks(option), onclick: () => choose(option.id) }, cell(option))));
+    h(
+      "tr",
+      h("th", { scope: "row" }, label),
+      columns.map((option) => h("td", { class: marks(option), onclick: () => choose(option.id) }, cell(option))),
+    );
 
-  const heads = columns.map((option) => h("th", { scope: "col", class: marks(option) }, head(option, view, option === chosen, choose)));
+  const heads = columns.map((option) =>
+    h("th", { scope: "col", class: marks(option) }, head(option, view, option === chosen, choose)),
+  );
   const figures = ROWS.filter(([, name]) => columns.some((option) => option.figures[name]));
   const timed = view.status === "awaiting_approval" && decision.options.some((option) => option.decide_by);
   return h(
@@ -46,28 +58,43 @@ export function optionsTable(view, evidence, chosen, choose) {
   );
 }
 
-function basis({ confidence, data_age_minutes: age }) {
-  return h("div.basis", h("span", "Confidence ", h("strong", percent(confidence))), h("span", "Data ", h("strong", age === null ? "of unknown age" : `${duration(age)} old`)));
+function basis({ confidence, data_age_minutes: minutes }) {
+  const fact = (label, value, doubtful) => h("span", label, " ", h("strong", { class: doubtful && "caution" }, value));
+  return h(
+    "div.basis",
+    fact("Confidence", percent(confidence), confidence < LOW_CONFIDENCE),
+    fact("Data", minutes === null ? "of unknown age" : `${age(minutes)} old`, (minutes ?? Infinity) > OLD_DATA_MINUTES),
+  );
 }
 
 function head(option, view, pressed, choose) {
   const approved = view.approval?.option === option.id;
   const quorum = view.request?.options[option.id];
   const label = [
-    h("span.name", optionName(option), approved ? badge("Approved", "good") : option.id === view.decision.recommended && badge("Recommended", "good"), quorum > 1 && badge(`${quorum} approvers`, "warn")),
+    h(
+      "span.name",
+      optionName(option),
+      approved ? badge("Approved", "good") : option.id === view.decision.recommended && badge("Recommended", "good"),
+      quorum > 1 && badge(`${quorum} approvers`, "warn"),
+    ),
     h("span.title", option.id === "baseline" ? "Let the delays knock on" : option.title),
   ];
   return button(label, () => choose(option.id), { "aria-pressed": String(pressed), "data-key": `option:${option.id}` });
 }
 
 function cost(option, baseline) {
-  const { saving, cost: { total, currency } } = option;
-  const difference = saving > 0 ? h("span.better", `saves ${number(saving)}`) : h("span.worse", `${number(-saving)} more`);
+  const {
+    saving,
+    cost: { total, currency },
+  } = option;
+  const difference =
+    saving > 0 ? h("span.better", `saves ${number(saving)}`) : h("span.worse", `${number(-saving)} more`);
   return [h("strong.total", money(total, currency)), " ", option !== baseline && Math.abs(saving) >= 1 && difference];
 }
 
 function safety(option, evidence, status) {
-  if (option.vetoes.length) return option.vetoes.map((veto) => h("div.worse", `✕ ${veto.rule}`, veto.margin !== null && `: ${margin(veto)}`));
+  if (option.vetoes.length)
+    return option.vetoes.map((veto) => h("div.worse", `✕ ${veto.rule}`, veto.margin !== null && `: ${margin(veto)}`));
   const agents = evidence.agents.filter((agent) => agent.safety);
   const unchecked = agents.filter((agent) => !agent.revision || agent.revision.status === "not_assessed");
   const tight = agents.reduce((sum, agent) => sum + (agent.revision?.reviews[option.candidate]?.counts.tight ?? 0), 0);
@@ -75,7 +102,8 @@ function safety(option, evidence, status) {
   return [
     kept && h("div.better", unchecked.length ? "✓ Keeps those checked" : "✓ Keeps them all"),
     tight > 0 && h("div.caution", count(tight, "tight margin")),
-    unchecked.length > 0 && h("div.caution", `Unchecked: ${unchecked.map(({ agent }) => titled(agent).toLowerCase()).join(", ")}`),
+    unchecked.length > 0 &&
+      h("div.caution", `Unchecked: ${unchecked.map(({ agent }) => titled(agent).toLowerCase()).join(", ")}`),
   ];
 }
 
@@ -90,5 +118,9 @@ function figure(option, columns, name, [detail, words] = []) {
 function decideBy(option, view, evidence) {
   if (!option.decide_by) return h("span.muted", "–");
   const behind = Date.parse(view.clock.received_at) - Date.parse(view.clock.reported_at); // a past day has its own clock
-  return [h("strong", timeIn(option.decide_by, evidence.timezones[evidence.airport])), " ", h("small", countdown(Date.parse(option.decide_by) + behind))];
+  return [
+    h("strong", timeIn(option.decide_by, evidence.timezones[evidence.airport])),
+    " ",
+    h("small", countdown(Date.parse(option.decide_by) + behind)),
+  ];
 }

@@ -24,7 +24,8 @@ export function whatChanges(flight) {
   if (flight.added) return flight.kind === "ferry" ? "Ferry flight" : "Extra flight";
   const moved = flight.swapped && `moved from ${flight.was.tail ?? "no tail"} to ${flight.tail}`;
   const retimed = flight.delay ? `${duration(flight.delay)} ${flight.delay > 0 ? "late" : "early"}` : null;
-  const words = [retimed, moved].filter(Boolean).join(", ") || (flight.changed ? "arrives at another time" : "as planned");
+  const words =
+    [retimed, moved].filter(Boolean).join(", ") || (flight.changed ? "arrives at another time" : "as planned");
   return words[0].toUpperCase() + words.slice(1) + (flight.inherited ? " (from another report)" : "");
 }
 

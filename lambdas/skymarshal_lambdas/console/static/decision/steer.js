@@ -8,18 +8,40 @@ import { whatChanges } from "./rotations.js";
 export function steer(thread, flight, evidence) {
   const zone = evidence.timezones[flight.origin];
   const planned = flight.was ?? flight;
-  const departure = h("input", { type: "datetime-local", name: "departure", required: true, disabled: true, value: inputTimeIn(flight.departure, zone) });
+  const departure = h("input", {
+    type: "datetime-local",
+    name: "departure",
+    required: true,
+    disabled: true,
+    value: inputTimeIn(flight.departure, zone),
+  });
   const onchange = (event) => (departure.disabled = event.target.value !== "retime");
-  const choice = (value, label) => h("label.choice", h("input", { type: "radio", name: "action", value, checked: value === "lock", onchange }), label);
+  const choice = (value, label) =>
+    h("label.choice", h("input", { type: "radio", name: "action", value, checked: value === "lock", onchange }), label);
   ask({
     title: `${flight.flight} ${flight.origin}-${flight.destination}`,
     fields: [
-      h("p", `Planned for ${timeIn(planned.departure, zone)} on ${planned.tail ?? "no tail"}. `, h("strong", `In this option: ${whatChanges(flight).replace(/^./, (first) => first.toLowerCase())}.`)),
-      h("fieldset", h("legend", "Plan again, and"), choice("lock", "Lock it: leave it as it is"), choice("cancel", "Cancel it"), choice("retime", "Have it leave at a set time")),
+      h(
+        "p",
+        `Planned for ${timeIn(planned.departure, zone)} on ${planned.tail ?? "no tail"}. `,
+        h("strong", `In this option: ${whatChanges(flight).replace(/^./, (first) => first.toLowerCase())}.`),
+      ),
+      h(
+        "fieldset",
+        h("legend", "Plan again, and"),
+        choice("lock", "Lock it to its planned time and aircraft"),
+        choice("cancel", "Cancel it"),
+        choice("retime", "Have it leave at a set time"),
+      ),
       field(`Departure, ${flight.origin} time`, departure),
       h("p.muted", "The present options, and any votes on them, are withdrawn."),
     ],
     submit: "Plan again",
-    act: (order) => thread.act("steer", { flight: flight.id, action: order.action, departure: order.departure ? `${order.departure}:00` : null }),
+    act: (order) =>
+      thread.act("steer", {
+        flight: flight.id,
+        action: order.action,
+        departure: order.departure ? `${order.departure}:00` : null,
+      }),
   });
 }

@@ -56,7 +56,13 @@ function warnings({ status, rationale, not_assessed: unassessed, failed }) {
   const lacking = unassessed.filter((agent) => !(agent in failed)).map((agent) => titled(agent).toLowerCase());
   return [
     status !== "options" && notice("bad", h("p", h("strong", "No option can be approved. "), rationale)),
-    Object.entries(failed).map(([agent, why]) => notice("bad", h("p", h("strong", `${titled(agent)} failed. `), why, " It can be retried from the Run tab."))),
-    lacking.length > 0 && notice("warn", h("p", h("strong", `Not assessed: ${names(lacking)}. `), "The day has no data for this, so check it yourself.")),
+    Object.entries(failed).map(([agent, why]) =>
+      notice("bad", h("p", h("strong", `${titled(agent)} failed. `), why, " It can be retried from the Run tab.")),
+    ),
+    lacking.length > 0 &&
+      notice(
+        "warn",
+        h("p", h("strong", `Not assessed: ${names(lacking)}. `), "The day has no data for this, so check it yourself."),
+      ),
   ];
 }

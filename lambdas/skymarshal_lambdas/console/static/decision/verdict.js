@@ -27,7 +27,12 @@ export function verdictBar(thread, view, option, choose) {
     h(
       "div.buttons",
       button("Reject", () => reject(thread, request), { "data-key": "reject" }),
-      needed && button(label, () => approve(thread, view, option, needed - backers.length), { class: "primary", disabled: voted, "data-key": "approve" }),
+      needed &&
+        button(label, () => approve(thread, view, option, needed - backers.length), {
+          class: "primary",
+          disabled: voted,
+          "data-key": "approve",
+        }),
     ),
   ];
 }
@@ -48,11 +53,17 @@ function approve(thread, { request, decision }, option, missing) {
       h("p", h("strong", money(option.cost.total, option.cost.currency)), ` · ${option.title}`),
       option.id !== decision.recommended && notice("info", `The recommended option is ${decision.recommended}.`),
       unassessed.length > 0 && notice("warn", `Not assessed: ${names(unassessed)}. The record will say so.`),
-      h("p.muted", missing > 1 ? "It takes effect once someone else has approved it too." : "It takes effect at once, and cannot be taken back."),
+      h(
+        "p.muted",
+        missing > 1
+          ? "It takes effect once someone else has approved it too."
+          : "It takes effect at once, and cannot be taken back.",
+      ),
       field("Comment (optional)", h("textarea", { name: "comment", rows: 2, maxlength: 4000 })),
     ],
     submit: "Approve",
-    act: ({ comment }) => thread.act("approve", { option: option.id, comment: comment || null, digest: request.digest }),
+    act: ({ comment }) =>
+      thread.act("approve", { option: option.id, comment: comment || null, digest: request.digest }),
   });
 }
 

@@ -19,7 +19,12 @@ export function checkpointPanel(thread, current, checkpoint) {
     target && button(`Retry ${target.label}…`, () => retry(thread, target)),
     button("What if…", () => whatIf(thread, current().report, checkpoint)),
   ];
-  return [h("h2", checkpoint.name), h("p.muted", `${checkpoint.id} · ${utc(checkpoint.timestamp)}`), thread.me.operates && h("div.buttons", actions), state];
+  return [
+    h("h2", checkpoint.name),
+    h("p.muted", `${checkpoint.id} · ${utc(checkpoint.timestamp)}`),
+    thread.me.operates && h("div.buttons", actions),
+    state,
+  ];
 }
 
 function retryTarget({ agent, phase, wave, name }) {
@@ -31,7 +36,10 @@ function retryTarget({ agent, phase, wave, name }) {
 function retry(thread, { label, body }) {
   ask({
     title: `Retry ${label}?`,
-    fields: h("p", "All that follows is done again too, and any options on offer are withdrawn. Earlier attempts stay in the record."),
+    fields: h(
+      "p",
+      "All that follows is done again too, and any options on offer are withdrawn. Earlier attempts stay in the record.",
+    ),
     submit: "Retry",
     act: () => thread.act("retry", body),
   });
@@ -44,14 +52,28 @@ function leaves(value, path = []) {
 }
 
 function whatIf(thread, report, checkpoint) {
-  const values = leaves(report ?? {}).filter(([path, value]) => !/(^|\.)(type|supersedes)$/.test(path) && ["string", "number"].includes(typeof value));
-  const input = (path, value) => h("input", { name: path, value: String(value), required: true, type: typeof value === "number" ? "number" : "text" });
+  const values = leaves(report ?? {}).filter(
+    ([path, value]) => !/(^|\.)(type|supersedes)$/.test(path) && ["string", "number"].includes(typeof value),
+  );
+  const input = (path, value) =>
+    h("input", {
+      name: path,
+      value: String(value),
+      required: true,
+      type: typeof value === "number" ? "number" : "text",
+    });
   const id = newThreadId();
   ask({
     title: "What if…",
     fields: [
-      h("p", `A new thread goes on from ${checkpoint.name}, with the report as you change it here. It pages nobody, and this thread stays as it is.`),
-      h("div.pair", values.map(([path, value]) => field(titled(path), input(path, value)))),
+      h(
+        "p",
+        `A new thread goes on from ${checkpoint.name}, with the report as you change it here. It pages nobody, and this thread stays as it is.`,
+      ),
+      h(
+        "div.pair",
+        values.map(([path, value]) => field(titled(path), input(path, value))),
+      ),
     ],
     submit: "Run the what-if",
     async act(entered) {

@@ -8,15 +8,30 @@ import { checkpointPanel } from "./checkpoint.js";
 import { timeline, waves } from "./timeline.js";
 
 export function runTab(thread) {
-  const [progress, list, panel, audit] = [h("section.card"), h("div"), h("section.card.panel", { tabindex: -1, "aria-label": "Checkpoint" }), h("div")];
+  const [progress, list, panel, audit] = [
+    h("section.card"),
+    h("div"),
+    h("section.card.panel", { tabindex: -1, "aria-label": "Checkpoint" }),
+    h("div"),
+  ];
   const title = h("h2");
   const attempt = (action) => () => action().catch((error) => fill(audit, failure(error)));
   const buttons = [
-    button("Export JSON", attempt(() => download(thread, "json", "json"))),
-    button("Export report", attempt(() => download(thread, "markdown", "md"))),
+    button(
+      "Export JSON",
+      attempt(() => download(thread, "json", "json")),
+    ),
+    button(
+      "Export report",
+      attempt(() => download(thread, "markdown", "md")),
+    ),
     button("Verify seal", attempt(verify)),
   ];
-  const element = h("div.stack", progress, h("div.columns.run", h("section.card", h("div.heading", title, h("div.buttons", buttons)), audit, list), panel));
+  const element = h(
+    "div.stack",
+    progress,
+    h("div.columns.run", h("section.card", h("div.heading", title, h("div.buttons", buttons)), audit, list), panel),
+  );
   fill(panel, h("p.empty", "Pick a checkpoint to see its state, retry from it, or ask what if."));
   let latest;
   let picked = null;
@@ -29,13 +44,20 @@ export function runTab(thread) {
   function pick(checkpoint) {
     picked = checkpoint.id;
     draw(latest.view.progress, latest.history, picked);
-    fill(panel, checkpointPanel(thread, () => latest.view, checkpoint)).focus();
+    fill(
+      panel,
+      checkpointPanel(thread, () => latest.view, checkpoint),
+    ).focus();
   }
 
   const draw = onChange((steps, history) => {
     fill(progress, waves(steps));
-    fill(title, count(history.checkpoints.length, "checkpoint"));
-    fill(list, history.gaps.map((gap) => notice("warn", gap)), timeline(history.checkpoints, picked, pick));
+    fill(title, count(history.checkpoints.length, "checkpoint"), " ", h("small", "UTC"));
+    fill(
+      list,
+      history.gaps.map((gap) => notice("warn", gap)),
+      timeline(history.checkpoints, picked, pick),
+    );
   });
 
   async function update(view) {

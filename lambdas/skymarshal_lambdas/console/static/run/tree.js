@@ -7,7 +7,8 @@ const AT_ONCE = 100;
 
 const branches = (value) => value !== null && typeof value === "object" && Object.keys(value).length > 0;
 
-export const tree = (value) => h("div.tree", branches(value) ? children(Object.entries(value), true) : JSON.stringify(value));
+export const tree = (value) =>
+  h("div.tree", branches(value) ? children(Object.entries(value), true) : JSON.stringify(value));
 
 function children(entries, open = false) {
   const rest = entries.slice(AT_ONCE);
@@ -20,6 +21,10 @@ function node(key, value, open) {
   if (!branches(value)) return h("div", h("b", `${key}: `), JSON.stringify(value));
   const entries = Object.entries(value);
   const build = () => element.children.length > 1 || element.append(h("div.branch", children(entries)));
-  const element = h("details", { open, ontoggle: build }, h("summary", h("b", key), " ", h("small", count(entries.length, Array.isArray(value) ? "item" : "field"))));
+  const element = h(
+    "details",
+    { open, ontoggle: build },
+    h("summary", h("b", key), " ", h("small", count(entries.length, Array.isArray(value) ? "item" : "field"))),
+  );
   return element;
 }

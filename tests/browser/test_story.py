@@ -1,0 +1,97 @@
+"""A duty manager's whole job in Chromium, embedded and on the stack with its login page."""
+
+import datetime as dt
+
+import pytest
+from playwright.sync_api import expect
+
+from skymarshal.disruption import connect
+from tests.support.api import PASSWORD, serving, shuttle_desk
+from tests.support.days import DATE
+from tests.support.shuttles import flown, load_shuttles
+
+
+def test_embedded(page):
+    desk = shuttle_desk(background=True)
+    with serving(desk) as server:
+        page.goto(server.link)
+        expect(page.get_by_text("Nothing is waiting.")).to_be_visible()
+        assert server.secret not in page.url
+        story(page, desk, DATE, "dana")
+
+
+def test_on_the_stack(page, on_stack):
+    if "ConsoleUrl" not in on_stack.outputs:
+        pytest.skip("this emulator cannot run the API stack")
+    desk = connect()
+    date = load_shuttles(desk, dt.date(2023, 2, 10)).date
+    user = on_stack.json("users", "add", "dana@example.com", "--group", "approver")
+
+    page.goto(f"{user['url']}#/report")
+    page.locator("#username").fill("dana@example.com")
+    page.locator("#password").fill(user["temporary_password"])
+    press(page, "Sign in")
+    page.locator("#new_password").fill(PASSWORD)
+    page.locator("#confirm_password").fill(PASSWORD)
+    press(page, "Update password")
+    expect(page.get_by_role("heading", name="Report a disruption")).to_be_visible()  # where the link led
+
+    story(page, desk, date, "dana@example.com")
+
+    # Once its token has expired, the page must renew it without asking.
+    page.evaluate("sessionStorage.tokens = JSON.stringify({...JSON.parse(sessionStorage.tokens), id: '', expires: 0})")
+    page.reload()
+    expect(page.get_by_role("banner")).to_contain_text("dana@example.com")
+    press(page, "Sign out")
+    expect(page.locator("#username")).to_be_visible()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def story(page, desk, date, who):
+    page.get_by_role("link", name="Report", exact=True).click()
+    page.get_by_label("Operational day").select_option(str(date))
+    press(page, "Aircraft out")
+    page.get_by_label("Tail").fill("A9")
+    page.get_by_label("From").fill(f"{date}T08:00")
+    page.get_by_label("Until").fill(f"{date}T13:00")
+    page.get_by_label("Reference").fill("log 7/a")
+    press(page, "Report and plan")
+    expect(page.get_by_role("alert").filter(has_text="A9")).to_be_visible()
+    page.get_by_label("Tail").fill("A1")
+    press(page, "Report and plan")
+
+    expect(page.get_by_role("table", name="Options")).to_contain_text("Recommended")
+    chart = page.get_by_role("group", name="Aircraft chart")
+    expect(chart).to_contain_text("Out of service until 13:00")
+    expect(chart.locator(".after .swapped").first).to_have_accessible_name(
+        "SM110 H01-A01 10:00–11:00. Moved from A1 to SPARE1"  # noqa: RUF001
+    )
+    press(page, "Do nothing")
+    expect(chart.locator(".after .delayed").first).to_contain_text("+3:00")
+    expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+
+    page.get_by_role("link", name="Run").click()
+    page.get_by_role("button", name="intake_complete").click()
+    expect(page.get_by_role("region", name="Checkpoint")).to_contain_text("A1 is out of service")
+    press(page, "What if…")
+    page.get_by_label("Until").fill(f"{date}T15:00")
+    press(page, "Run the what-if")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("until 15:00")
+    press(page, "Reject")
+    page.get_by_label("Reason").fill("Only asking")
+    page.get_by_role("dialog").get_by_role("button", name="Reject").click()
+    expect(page.get_by_text(f"Rejected by {who}")).to_be_visible()
+    assert flown(desk, date)["SM110"] == ("A1", "10:00")
+
+    page.get_by_role("link", name="Inbox").click()
+    page.locator(".waiting", has_text="log 7/a").click()
+    press(page, "Approve A")
+    page.get_by_label("Comment").fill("Use the spare")
+    press(page, "Approve")
+    expect(page.get_by_text("The plan has been applied and announced.")).to_be_visible()
+    verdict = desk.runner.get("log 7/a").approval
+    assert (verdict.approvers, verdict.option, verdict.comment) == ([who], "A", "Use the spare")
+    assert flown(desk, date)["SM110"] == ("SPARE1", "10:00")
