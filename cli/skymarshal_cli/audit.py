@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -35,8 +35,13 @@ def history(
     if as_json:
         print_json(rows)
         return
-    lines = ((r["timestamp"][:23].replace("T", " "), r["name"], r["phase"], r["status"], r["id"]) for r in rows)
+    lines = ((r["timestamp"][:23].replace("T", " "), _named(r), r["phase"], r["status"], r["id"]) for r in rows)
     print_table(("Time (UTC)", "Checkpoint", "Phase", "Status", "Id"), lines)
+
+
+def _named(row: dict[str, Any]) -> str:
+    name, agent = str(row["name"]), row["agent"]
+    return name if not agent or name.startswith(str(agent)) else f"{name} ({agent})"
 
 
 def export(
@@ -76,7 +81,10 @@ def verify(
     if isfile(subject):  # noqa: PTH113 (an id may be too long for a path, on which Path raises)
         result = verify_export(subject, trusted or open_saver().public_key())
     else:
-        result = verify_thread(open_saver(), subject, trusted)
+        try:
+            result = verify_thread(open_saver(), subject, trusted)
+        except NotFound:
+            raise NotFound(f"There is no thread or file {subject!r}") from None
     report(as_json, result, result.summary)
     for problem in () if as_json else result.problems[1:]:
         say(problem.message)

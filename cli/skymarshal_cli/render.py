@@ -63,6 +63,8 @@ def _print_decision(view: View, option_id: str | None) -> None:
     _section("Agents")
     agents = decision["agents"].items()
     print_table(("Agent", "Phase 1", "Phase 2"), ((name, said["initial"], said["revised"]) for name, said in agents))
+    reasons = [f"{name}: {said['model_reasons']}" for name, said in agents if said["model_reasons"]]
+    _list("In the model's words", reasons)
     _section(f"Options, in {decision['baseline']['cost']['currency']}")
     rows = [_option_row(option, decision) for option in (*decision["options"], decision["baseline"])]
     print_table(("", "Plan", ">Cost", ">Saving", ">Delayed", ">Swapped", ">Cancelled", "Decide by"), rows)

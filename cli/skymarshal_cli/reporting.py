@@ -66,12 +66,15 @@ def show(
     from skymarshal.disruption.views import thread_view
     from skymarshal_cli.render import print_thread
 
-    view = thread_view(Session().desk.runner.get(thread_id))
+    run = Session().desk.runner.get(thread_id)
+    view = thread_view(run)
     offered = [each["id"] for each in view["decision"]["options"]] if view["decision"] else []
     if option and option not in offered:
         raise NotFound(f"There is no option {option!r}. The thread has: {', '.join(offered) or 'none'}")
     if as_json:
         print_json(view)
+    elif run.input is None and run.error is None:  # a graph, or a program of its own, wrote it
+        say(f"Thread {thread_id}: {run.status}. It is no disruption, but `history` and `export` read it.")
     else:
         print_thread(view, option)
 

@@ -67,7 +67,7 @@ def prune(
     policy = Retention(keep_latest, max_checkpoints, max_age_hours) if given else None
     pruned = upkeep.prune(open_saver(), thread_id, policy, dry_run=dry_run)
     if pruned.checkpoints and not as_json:
-        print_table(("Thread", ">Checkpoints"), ((thread, len(ids)) for thread, ids in pruned.checkpoints.items()))
+        print_table(("Thread", ">Records"), ((thread, len(ids)) for thread, ids in pruned.checkpoints.items()))
     count = sum(map(len, pruned.checkpoints.values())) + pruned.expired
     report(as_json, pruned, f"{'Would remove' if dry_run else 'Removed'} {count:,} records.")
 
@@ -91,6 +91,9 @@ def copy(
     to: Annotated[str, typer.Option(metavar="URL", help="sqlite:///FILE or dynamodb://TABLE?bucket=BUCKET")],
     thread_ids: Annotated[list[str] | None, typer.Argument(metavar="ID...", show_default=False)] = None,
     every: Annotated[bool, typer.Option("--all", help="Every thread.")] = False,
+    setup: Annotated[
+        bool, typer.Option("--setup", help="Create the table and the bucket if they are missing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Copy threads from the configured store to another. Running it again finishes a copy that was cut short."""
@@ -99,10 +102,14 @@ def copy(
 
     if every == bool(thread_ids):
         raise BadInput("Give either thread ids or --all")
+    if to.lower().startswith("memory:"):
+        raise BadInput("A copy in memory would be gone when this command ends")
     source, target = open_saver(), CheckpointSaver.from_url(to)
+    if setup:
+        target.setup()
     chosen = thread_ids or [thread.thread_id for thread in ThreadManager(source).walk()]
     copied = {thread_id: copy_thread(source, target, thread_id) for thread_id in chosen}
-    report(as_json, copied, f"Copied {sum(copied.values()):,} records of {len(copied):,} threads.")
+    report(as_json, copied, f"Threads copied: {len(copied):,}, with {sum(copied.values()):,} new records.")
 
 
 def redrive(as_json: AsJson = False) -> None:

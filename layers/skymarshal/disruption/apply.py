@@ -60,8 +60,6 @@ def _objection(services: Services, snapshot: Snapshot, option: Option, plan: Pla
         return f"it had to be decided by {option.decide_by.astimezone(dt.UTC):%H:%M} UTC"
     if day.facts.get(snapshot.report) != planned_on.facts:
         return "the disruption has since been restated"
-    if day.version == planned_on.day.version:
-        return None
     if others := overwritten(plan, planned_on.day, day):
         record, report = next(iter(others.items()))
         return f"the plan approved for {report} has since changed {record.partition('/')[2]}"

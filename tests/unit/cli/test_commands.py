@@ -34,6 +34,7 @@ REFUSALS = [
     (["replay", "t", "--set", "tial=B1"], 2, "tial"),
     (["steer", "t", "SM110"], 2, "--lock"),
     (["ops", "import", "missing.csv"], 2, "missing.csv"),
+    (["copy", "t", "--to", "memory://"], 2, "gone"),
     (["redrive"], 2, "deployed"),
 ]
 

@@ -1,9 +1,13 @@
 """From the verdict to the day: what is applied, what is announced, and what is planned again."""
 
 import datetime as dt
+import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 
+from skymarshal.disruption import connect
 from skymarshal.errors import BadInput, Refused
 from tests.support.days import DATE, at
 from tests.support.shuttles import changes, decision, delay, flown, load_shuttles, outage
@@ -39,6 +43,17 @@ def test_with_announce_no_flight_is_written(desk_with, heard):
     assert approve(desk).status == "completed"
     assert desk.services.days.day(DATE) == before
     assert [(event["applied"], len(event["flights"])) for event in heard("Decision Approved")] == [(False, 2)]
+
+
+def test_an_airlines_own_data_is_read_again_before_a_plan_is_announced(desk, monkeypatch, tmp_path):
+    theirs = desk.services.days
+    monkeypatch.setitem(sys.modules, "airline_data", SimpleNamespace(source=theirs))
+    settings = {"apply": "announce", "operations_source": "airline_data:source", "planner_work": 400}
+    ours = connect({"SKYMARSHAL_HOME": str(tmp_path / "ours"), "SKYMARSHAL_SETTINGS": json.dumps(settings)})
+    assert changes(ours.report(outage("A1"), "t")) == SWAP
+    update(desk, "SM120", tail="SPARE1")
+    again = approve(ours)
+    assert (again.status, "SPARE1" in again.notes[0].reason) == ("awaiting_approval", True)
 
 
 def test_an_approval_after_the_decide_by_time_is_planned_again(desk, heard, later):
