@@ -102,7 +102,7 @@ def test_an_export_verifies_until_it_is_changed(cli, waiting):
     Path("key.pem").write_text(cli("public-key").out)
     cli.json("export", "t", "--out", "t.json")
     assert [cli("verify", subject, "--key", "key.pem").code for subject in ("t", "t.json")] == [0, 0]
-    Path("t.json").write_text(Path("t.json").read_text().replace("as planned", "as ordered", 1))
+    Path("t.json").write_text(Path("t.json").read_text().replace("as planned", "as ordered"))
     result = cli("verify", "t.json", "--key", "key.pem")
     assert (result.code, "approval/1/verdict" in result.out) == (1, True)
     assert "as planned" in cli("export", "t", "--format", "markdown").out
