@@ -19,6 +19,7 @@ from skymarshal_infra.stacks.workflow import WorkflowStack
 
 # Here rather than in cdk.json, so that `skymarshal local up` builds the same stacks without a checkout.
 _FEATURE_FLAGS = {
+    "@aws-cdk/core:defaultCrossStackReferences": "strong",
     "@aws-cdk/aws-iam:minimizePolicies": True,
     "@aws-cdk/aws-s3:serverAccessLogsUseBucketPolicy": True,
     "@aws-cdk/aws-events:eventsTargetQueueSameAccount": True,
