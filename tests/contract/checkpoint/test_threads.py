@@ -18,7 +18,7 @@ from skymarshal.checkpoint import (
 from skymarshal.checkpoint.audit import verify_thread
 from skymarshal.checkpoint.model import STATUSES
 from skymarshal.errors import BadInput
-from tests.support.checkpoints import ids_of, payload_keys
+from tests.support.checkpoints import ids, ids_of, payload_keys
 from tests.support.stores import another_saver
 
 
@@ -26,11 +26,13 @@ def names(threads):
     return [thread.thread_id for thread in threads]
 
 
-def test_an_id_is_taken_once(threads):
-    first = threads.create("t", workflow="publish", metadata={"topic": "x"})
+@given(ids)
+def test_an_id_is_taken_once(threads, text):
+    thread_id = threads.create().thread_id + text  # an id that another is a prefix of
+    first = threads.create(thread_id, workflow="publish", metadata={"topic": "x"})
     with pytest.raises(ThreadExists) as clash:
-        threads.create("t", workflow="publish", metadata={"topic": "x"})
-    assert clash.value.stored == threads.get("t") == first
+        threads.create(thread_id, workflow="publish", metadata={"topic": "x"})
+    assert clash.value.stored == threads.get(thread_id) == first
     assert (first.status, first.version, first.closed) == ("active", 1, False)
 
 

@@ -12,13 +12,16 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, TypedDict
 
+import pytest
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 
 from skymarshal.checkpoint import CheckpointSaver, Retention, upkeep
+from skymarshal.checkpoint.graphs.reading import thread_steps
 from skymarshal.langgraph import LangGraphSaver
 from tests.support.graphs import chat, cold, extend, said, talk, thread, transcripts
+from tests.support.stores import new_store
 
 START_STATE = {"log": ["start"], "total": 0}
 NODES = ["quick", "slow", "other", "join"]
@@ -85,19 +88,23 @@ def victims(url, work):
             return {"killed": writes - 1, "status": status}
 
 
-def killed_threads(saver, *works):
-    command = [sys.executable, "-m", "tests.contract.langgraph.test_kills", saver.url, *works]
+def killed_threads(saver, work):
+    command = [sys.executable, "-m", "tests.contract.langgraph.test_kills", saver.url, work]
     outcome = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[3]))
     assert outcome["status"] == 0
     return [str(number + 1) for number in range(outcome["killed"])]
 
 
-def test_a_graph_resumes_to_the_right_state_and_runs_no_saved_node_again(saver):
+@pytest.mark.parametrize(("kind", "durability"), [("sqlite", "sync"), ("sqlite", "async"), ("dynamodb", "async")])
+def test_a_graph_resumes_to_the_right_state_and_runs_no_saved_node_again(kind, durability, request):
+    saver = new_store(kind, request)
     expected = fan_out(InMemorySaver(), []).invoke(START_STATE, thread())
-    killed = killed_threads(saver, "sync")
+    killed = killed_threads(saver, durability)
     assert len(killed) >= 10  # the thread's record, four checkpoints, and the writes of the input and of four nodes
     for thread_id in killed:
-        saved = {entry.metadata.get("agent") for entry in saver.list_checkpoints(thread_id)}
+        # Unless durability is "sync", a node can finish before the checkpoint that it started from has landed.
+        landed = [step for step in thread_steps(saver.store, thread_id) if step.saved or durability == "sync"]
+        saved = {record.metadata.get("agent") for step in landed for record in step.tasks}
         graph = fan_out(cold(saver), ran := [])
         begun = graph.checkpointer.get_tuple(thread(thread_id))
         assert graph.invoke(None if begun else START_STATE, thread(thread_id)) == expected
@@ -105,7 +112,8 @@ def test_a_graph_resumes_to_the_right_state_and_runs_no_saved_node_again(saver):
         assert not saved & set(ran)
 
 
-def test_a_prune_that_is_cut_short_leaves_every_checkpoint_whole_and_can_be_finished(saver):
+def test_a_prune_that_is_cut_short_leaves_every_checkpoint_whole_and_can_be_finished(request):
+    saver = new_store("sqlite", request)
     whole = [said(2)[:length] for length in (4, 3, 2, 2, 1, 0)]
     killed = killed_threads(saver, "prune")
     assert len(killed) == 4  # the note on the thread, the whole checkpoint, its patch, and the rest
