@@ -14,7 +14,7 @@ from skymarshal_cli.local.deploy import QUICK_CDK, deploy
 from skymarshal_cli.local.emulator import Emulator, Endpoint, free_port
 from tests.support.scripted_model import ScriptedModel
 
-os.environ.update(QUICK_CDK, JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION="1")
+os.environ.update(QUICK_CDK)
 
 WORKFLOW_SERVICES = {"cloudformation", "dynamodb", "events", "kms", "lambda", "s3", "sns", "sqs", "stepfunctions"}
 API_SERVICES = {"apigatewayv2", "cognito-idp"}
