@@ -1,6 +1,6 @@
 """The inbox page's requests to DynamoDB, on the emulator, with few closed threads and with many.
 
-The floor is one Query for each of the page's two lists.
+The run with few is the floor: a list takes one Query for each shard of its index.
 """
 
 import os

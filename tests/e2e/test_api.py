@@ -13,7 +13,7 @@ from urllib.parse import quote
 import pytest
 
 from skymarshal_cli.api_client import send_signed
-from tests.support.api import NEEDS, add_user, admitted, open_to, request, sign_in, statuses
+from tests.support.api import NEEDS, add_user, admitted, open_to, request, serving, sign_in, statuses
 from tests.support.shuttles import load_shuttles, outage
 from tests.support.stack import eventually, settled
 
@@ -118,3 +118,17 @@ def test_of_an_approval_and_a_rejection_at_once_one_stands(desk, bearer):
     verdict = won.body["approval"]["verdict"]
     assert (won.status, lost.status, lost.body["verdict"]["verdict"]) == (200, 409, verdict)
     assert settled(desk, "api-race").status == {"approved": "completed", "rejected": "rejected"}[verdict]
+
+
+def test_the_embedded_console_votes_by_direct_callback_on_a_stage(desk):
+    """As `skymarshal console` does where the API stack is not deployed."""
+    with serving(desk) as server:
+
+        def send(path, body):
+            return request("POST", f"{server.url}api/{path}", body, token=server.secret)
+
+        send("threads", outage("A1", load_shuttles(desk, dt.date(2023, 1, 30)).date, id="api-callback"))
+        digest = settled(desk, "api-callback").request.digest
+        assert send("threads/api-callback/approve", {"digest": "0" * 64}).status == 409
+        approval = send("threads/api-callback/approve", {"digest": digest}).body["approval"]
+    assert (approval["via"], approval["approvers"]) == ("callback", ["dana"])

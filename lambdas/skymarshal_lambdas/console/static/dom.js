@@ -37,11 +37,17 @@ export const notice = (tone, ...children) =>
 
 export const section = (title, ...children) => h("section.card", h("h2", title), children);
 
+/** Text in which no line ends inside a tail number, a route or a duration. */
+export const unbroken = (text) =>
+  text
+    .split(/\b([A-Z\d]{1,6}-[A-Z\d]{1,6}|\d{1,3} h(?: \d\d)?|\d{1,3} min)\b/)
+    .map((part, index) => (index % 2 ? h("span.whole", part) : part));
+
 export const bullets = (items) =>
   items.length > 0 &&
   h(
     "ul.bullets",
-    items.map((item) => h("li", item)),
+    items.map((item) => h("li", typeof item === "string" ? unbroken(item) : item)),
   );
 
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));

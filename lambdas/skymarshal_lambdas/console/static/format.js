@@ -44,5 +44,5 @@ export const names = (list) => new Intl.ListFormat("en-GB").format(list);
 export function margin({ margin: value, unit }) {
   if (value === null || value === undefined) return "";
   const amount = unit === "min" ? duration(value) : `${number(Math.abs(value))} ${unit ?? ""}`.trim();
-  return `${amount} ${value < 0 ? "over" : "to spare"}`;
+  return `${amount}\u00a0${value < 0 ? "over" : "to spare"}`;
 }

@@ -64,7 +64,7 @@ function waitingCard({ thread, due, voters }) {
     h("div.due", countdown(due)),
     h(
       "div",
-      h("h3", origin && badge("What-if", "info"), disruption),
+      h("h2", origin && badge("What-if", "info"), disruption),
       best ? h("p", `Recommended: ${best.title}`) : h("p.worse", "No option can be approved."),
       again && h("p", `Planned again: ${again}`),
       h("p.muted", `${day(date)} · ${thread.thread_id}`, voters.length > 0 && ` · ${names(voters)} voted`),

@@ -56,7 +56,7 @@ function agent({ agent: name, safety, initial, constraints, revision }, decision
   const first = initial && [
     h(
       "p.muted",
-      `Confidence ${percent(initial.confidence)}`,
+      `Phase 1 confidence ${percent(initial.confidence)}`,
       constraints > 0 && ` · ${count(constraints, "constraint")} for the planner`,
     ),
     bullets(initial.gaps),
@@ -64,7 +64,7 @@ function agent({ agent: name, safety, initial, constraints, revision }, decision
     reasoning(initial),
   ];
   const second = revision && [
-    h("p.muted", `Confidence ${percent(revision.confidence)}`),
+    h("p.muted", `Phase 2 confidence ${percent(revision.confidence)}`),
     revision.moved_by &&
       h("p", `Moved by ${titled(revision.moved_by.agent).toLowerCase()}: ${revision.moved_by.finding.message}`),
     reviews(revision, decision),

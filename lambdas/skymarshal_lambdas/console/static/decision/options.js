@@ -1,6 +1,6 @@
 // The options side by side, against doing nothing.
 
-import { badge, button, h } from "../dom.js";
+import { badge, button, h, unbroken } from "../dom.js";
 import { age, count, duration, margin, money, number, percent, timeIn, titled } from "../format.js";
 import { countdown } from "../status.js";
 
@@ -77,7 +77,7 @@ function head(option, view, pressed, choose) {
       approved ? badge("Approved", "good") : option.id === view.decision.recommended && badge("Recommended", "good"),
       quorum > 1 && badge(`${quorum} approvers`, "warn"),
     ),
-    h("span.title", option.id === "baseline" ? "Let the delays knock on" : option.title),
+    h("span.title", option.id === "baseline" ? "Let the delays knock on" : unbroken(option.title)),
   ];
   return button(label, () => choose(option.id), { "aria-pressed": String(pressed), "data-key": `option:${option.id}` });
 }

@@ -1,6 +1,6 @@
 // One option in full: what would be done, what speaks for and against it, its cost, and each flight that changes.
 
-import { badge, bullets, button, firstOf, h, section } from "../dom.js";
+import { badge, bullets, button, firstOf, h, section, unbroken } from "../dom.js";
 import { count, money, number, titled } from "../format.js";
 import { optionName } from "./options.js";
 import { flightsUnder, whatChanges } from "./rotations.js";
@@ -15,7 +15,7 @@ export function planSections(option, evidence, steer) {
 function steps(option) {
   const list = h("ol.steps");
   const rows = option.actions.map((action) =>
-    h("li", badge(titled(action.kind), action.kind === "cancel" ? "bad" : "plain"), h("span", action.text)),
+    h("li", badge(titled(action.kind), action.kind === "cancel" ? "bad" : "plain"), h("span", unbroken(action.text))),
   );
   const rest = firstOf(rows, 9, list);
   const more =
