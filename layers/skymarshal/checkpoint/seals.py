@@ -1,6 +1,7 @@
 """Seals: signed lists of what a thread held when it closed, each chained to the one before."""
 
 import base64
+import hashlib
 from collections.abc import Collection
 from typing import Any
 
@@ -41,6 +42,7 @@ class Statement(Struct, frozen=True, forbid_unknown_fields=True):
     workflow: str | None
     error: str | None
     created_at: int
+    metadata_digest: str
     through: int
     records: list[Sealed]
     pruned: list[str]
@@ -83,6 +85,10 @@ def label(metadata: dict[str, Any], key: str) -> str | None:
     return None if value is None else str(value)
 
 
+def metadata_digest(thread: Thread) -> str:
+    return hashlib.sha256(values.encode(thread.metadata)).hexdigest()
+
+
 def parse(state: Any) -> Seal | None:
     try:
         return msgspec.convert(state, Seal)
@@ -118,6 +124,7 @@ def _statement(
         workflow=thread.workflow,
         error=thread.error,
         created_at=to_micros(thread.created_at),
+        metadata_digest=metadata_digest(thread),
         through=max((to_micros(record.timestamp) for record in records), default=0),
         records=[_sealed(record) for record in records],
         pruned=[entry.digest for entry in pruned],

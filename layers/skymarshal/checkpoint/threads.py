@@ -128,6 +128,9 @@ class ThreadManager:
             surplus = retention.surplus(self._store, wanted)
             seal = seals.seal_thread(self._store, wanted, surplus)
             wanted = replace(wanted, seal=seal, pruned=wanted.pruned or bool(surplus))
+        elif wanted.closed and seals.metadata_digest(wanted) != seals.metadata_digest(stored.thread):
+            # It lists no records, so that a late twin's write stays unsealed.
+            wanted = replace(wanted, seal=seals.seal_thread(self._store, wanted, list_records=False))
 
         def edit(current: Thread) -> Thread:
             if current.version != stored.thread.version:

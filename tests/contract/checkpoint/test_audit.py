@@ -198,3 +198,17 @@ def test_the_doctor_passes_a_sound_store_and_leaves_nothing_in_it(saver, threads
     assert [finding for finding in findings if finding.status == "failed"] == []
     assert {"small round trip", "large round trip", "signing key"} <= {finding.check for finding in findings}
     assert (threads.list().items, payload_keys(saver)) == ([], [])
+
+
+def test_a_threads_metadata_is_under_its_seal_and_changing_it_chains_another(saver, threads):
+    saver.save_checkpoint("t", "c", 1)
+    threads.complete("t", metadata={"approver": "ada", "seats": (1, b"2")})
+    saver.save_checkpoint("t", "late", 2)
+    threads.update("t", metadata={"note": "checked"})
+    export_json(saver, "t", file := io.BytesIO())
+    result = verify_export(file.getvalue(), saver.public_key())
+    assert (result.ok, result.unsealed, verify_thread(saver, "t").ok) == (True, ["late"], True)
+    forged = verify_export(file.getvalue().replace(b'"ada"', b'"eve"'), saver.public_key())
+    saver.store.threads.change(saver.store.threads.require("t"), lambda thread: replace(thread, metadata={}))
+    for result in (forged, verify_thread(saver, "t")):
+        assert [each.message for each in result.problems] == ["The thread's metadata is not as 'seal-2' signed it."]

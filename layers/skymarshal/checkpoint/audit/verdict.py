@@ -133,6 +133,8 @@ def _thread_problems(evidence: Evidence, statements: dict[str, Statement]) -> It
         reopened = statement.status == "failed" and not thread.closed
         if not same_thread or not (reopened or (statement.status, statement.error) == (thread.status, thread.error)):
             yield Problem("changed", "thread", f"The thread's own record is not as {statement.id!r} signed it.")
+        elif not reopened and statement.metadata_digest != seals.metadata_digest(thread):
+            yield Problem("changed", "thread", f"The thread's metadata is not as {statement.id!r} signed it.")
     elif (thread.closed or thread.seal) and len(statements) == len(evidence.seals):
         yield Problem("removed", seals.NAME, "The seal that the thread was closed with was removed or replaced.")
 

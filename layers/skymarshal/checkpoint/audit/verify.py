@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from skymarshal.checkpoint import seals
+from skymarshal.checkpoint import seals, values
 from skymarshal.checkpoint.audit import document
 from skymarshal.checkpoint.audit.export import read_snapshot
 from skymarshal.checkpoint.audit.verdict import Evidence, Found, Verification, judge
@@ -16,7 +17,7 @@ from skymarshal.checkpoint.errors import CorruptCheckpoint, NewerFormat
 from skymarshal.checkpoint.graphs import steps
 from skymarshal.checkpoint.graphs.readable import Readable
 from skymarshal.checkpoint.history import Filter
-from skymarshal.checkpoint.model import to_micros
+from skymarshal.checkpoint.model import Thread, to_micros
 from skymarshal.checkpoint.records import Entry
 from skymarshal.checkpoint.saver import CheckpointSaver
 from skymarshal.errors import BadInput, NotFound
@@ -42,7 +43,17 @@ def verify_export(source: str | os.PathLike[str] | bytes, public_key: str | byte
     found_seals = [_exported(raw, export.thread_id, is_seal=True) for raw in export.seals]
     as_of = min(to_micros(export.exported_at) / 10**6, time.time())  # the file's word cannot make a record expire early
     wanted = Filter(export.filter.phase, export.filter.agent)
-    return judge(Evidence(export.thread_id, export.thread, records, found_seals, wanted, as_of), public_key)
+    return judge(Evidence(export.thread_id, _thread_of(export), records, found_seals, wanted, as_of), public_key)
+
+
+def _thread_of(export: document.Export) -> Thread | None:
+    """With its metadata as it was stored. None if that cannot be read."""
+    if export.thread is None:
+        return None
+    try:
+        return replace(export.thread, metadata=values.decode(document.from_json(export.thread.metadata)))
+    except _UNREADABLE:
+        return None
 
 
 def _stored(entry: Entry) -> Found:
