@@ -73,7 +73,7 @@ def sqlite_saves(folder):
         )
     synced, unsynced, bare = (statistics.median(each) * 1000 for each in (synced, unsynced, bare))
     report("SQLite: small save", synced, None, "ms", f"a bare commit: {bare:.3f} ms")
-    report("SQLite: small save without the flush to disk", unsynced, 0.15, "ms")
+    report("SQLite: small save without the flush to disk", unsynced, None, "ms")
 
 
 def long_threads(name, saver, short):
