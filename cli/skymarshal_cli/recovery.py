@@ -12,8 +12,9 @@ from skymarshal_cli.output import AsJson, ThreadId, print_json, print_table, say
 from skymarshal_cli.session import Session, Wait, Who, conclude
 
 _HEADLINE = re.compile(
-    r"(status|error|input|failures|results\.approval)\b"
-    r"|results\.arbitration\.arbitrator\.(recommended|confidence|(baseline|options\.\d+)(\.title|\.cost\.total|$))$"
+    r"(status|error|input(?!\.disruptions$)|failures|results\.approval)\b"
+    r"|results\.arbitration\.arbitrator\."
+    r"(disruption|recommended|confidence|(baseline|options\.\d+)(\.title|\.cost\.total|$))$"
 )
 
 
