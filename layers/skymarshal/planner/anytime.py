@@ -18,11 +18,11 @@ from skymarshal.planner.task import Found, Task
 _ROUNDS = 8
 _REPORT_EVERY = 50  # changes tried
 _FIRST_SEATING_ROUNDS, _SEATING_ROUNDS, _LAST_SEATING_ROUNDS = 3, 1, 8
-_FIRST_SEATING_SHARE = 0.9  # of the time, at most
+_NOT_WORTH_A_ROUND = 0.01  # of the time
+_NOTE_EVERY = 1.0  # seconds, at the most often
 _MOST_ROUNDS = 30
 _CAREFUL_SECONDS = 8  # after which any feasible plan will do for a start
-_MOVING_TO_SEATING = 3
-_LOG = False
+_MOVING_TO_SEATING = 4
 
 
 def solve(
@@ -48,6 +48,8 @@ def solve(
         raise BadInput("A search needs either a time limit or a work limit, of zero or more")
     run = _Run(Task(situation, constraints, rates or Rates(), rule_set or RuleSet()), seed, clock, report, save)
     start, first = (resume.plans[CHEAPEST.name], resume.rounds) if resume else (None, 0)
+    if not (situation.facts or situation.directives or (rates and rates.challenge)):
+        seconds, work = 0, None  # an airline's day with nothing to recover from is left alone
     best = run.for_work(start, first, work) if work is not None else run.for_time(start, first, seconds or 0)
     if best.clashes:
         raise NoFeasiblePlan(best.clashes)
@@ -75,9 +77,11 @@ class _Run:
             search, steps = self._begin(best.plan if best else Plan(), number), -(-work // _ROUNDS)
             for step in range(steps):
                 self._step(search, (number + step / steps) / _ROUNDS)
-            search.share_seats(_LAST_SEATING_ROUNDS, lambda: math.inf)
-            search.tidy()
-            best = self._keep(best, self._task.judge(search.recovery.plan()), number)
+            if last := number == _ROUNDS - 1:
+                search.tidy()
+            search.share_seats(_LAST_SEATING_ROUNDS if last else _FIRST_SEATING_ROUNDS, lambda: math.inf)
+            self._tell(search)
+            best = self._keep(best, Found.of(search.recovery), number + 1)
         assert best
         return best
 
@@ -85,27 +89,25 @@ class _Run:
         clock, search = self._clock, self._begin(start or Plan(), first, min(_CAREFUL_SECONDS, seconds / 6))
         began = clock()
         best = Found.of(search.recovery)
-        # Finishing takes about as long as it just took to write down the plan, and as long again to book the seats.
-        deadline = self._started + seconds - 3 * (clock() - began)
-        search.stop = lambda: clock() > deadline
-        opened, length = clock(), deadline - clock()
-        cold = self._share_seats(search, _FIRST_SEATING_ROUNDS, opened + _FIRST_SEATING_SHARE * length)
-        seating = cold / _FIRST_SEATING_ROUNDS
-        while not search.stop():
-            # The changes get several times as long as the seats took last, and the last round takes what is left.
+        noted, noting = clock(), clock() - began
+        # Finishing takes about as long as it just took to note the plan, and as long again to book the seats.
+        opened, deadline = noted, self._started + seconds - 3 * noting
+        search.stop, length = lambda: clock() > deadline, deadline - opened
+        seating = self._share_seats(search, _FIRST_SEATING_ROUNDS, deadline) / _FIRST_SEATING_ROUNDS
+        while (left := deadline - clock()) > _NOT_WORTH_A_ROUND * length and length > 0:
+            if search.total < best.cost.total and clock() - noted > max(_NOTE_EVERY, 30 * noting):
+                best, noted = self._keep(best, Found.of(search.recovery), 0), clock()
+            # The flights get several times as long as the seats last took. The last round leaves the seats longer.
             moving = max(length / _MOST_ROUNDS, _MOVING_TO_SEATING * seating)
-            last = clock() + 1.5 * moving + 2 * seating > deadline
-            until = deadline - 2 * seating if last else clock() + moving
+            last = left < 1.5 * moving + 2 * seating
+            until = deadline - min(2 * seating, left / 2) if last else clock() + moving
             while (now := clock()) < until:
                 self._step(search, (now - opened) / length)
             if last and search.recovery.problem.inherits:
                 search.tidy()
-            seating = self._share_seats(search, _LAST_SEATING_ROUNDS if last else _SEATING_ROUNDS, deadline)
-            if last:
-                break
-            if self._save:
-                best = self._keep(best, Found.of(search.recovery), 0)
-        return self._keep(best, Found.of(search.recovery), 0)
+            took = self._share_seats(search, _LAST_SEATING_ROUNDS if last else _SEATING_ROUNDS, deadline)
+            seating = seating if last else took
+        return min(best, Found.of(search.recovery), key=Found.rank)
 
     def _share_seats(self, search: Search, rounds: int, until: float) -> float:
         """Returns the seconds that it took."""
@@ -113,10 +115,6 @@ class _Run:
         if began < until:
             search.share_seats(rounds, lambda: until - self._clock())
             self._tell(search)
-        if _LOG:
-            print(
-                f"  {began - self._started:.1f} seats {self._clock() - began:.1f} steps {search.steps} {search.total:.0f}"
-            )
         return self._clock() - began
 
     def _begin(self, plan: Plan, number: int, careful: float = math.inf) -> Search:
@@ -135,8 +133,8 @@ class _Run:
             self._reported = search.total
             self._report(Status(seconds=self._clock() - self._started, cost=search.total))
 
-    def _keep(self, best: Found | None, found: Found, number: int) -> Found:
+    def _keep(self, best: Found | None, found: Found, rounds: int) -> Found:
         best = best if best and best.rank() < found.rank() else found
         if self._save:
-            self._save(Progress(rounds=number + 1, plans={CHEAPEST.name: best.plan}))
+            self._save(Progress(rounds=rounds, plans={CHEAPEST.name: best.plan}))
         return best

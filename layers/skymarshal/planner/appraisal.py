@@ -10,9 +10,9 @@ from skymarshal.planner.styles import Style
 from skymarshal.planner.timetable import Service
 
 _TIE_BREAK = 0.5  # of two plans that cost the same, prefer the one with fewer changes
-_LONG_DELAY = 60
-_GUESSED_SHARE = 0.5
-_FORGET = False
+_LONG_DELAY = 60  # minutes
+_GUESSED_SHARE = 0.5  # of what a lost trip would add, where there is no time to measure
+_AGE = 30  # changes kept, after which a stake may be doubted
 _OFFLOAD_SHARE = 0.7  # those offloaded have less to lose than the average rider
 
 
@@ -43,7 +43,8 @@ class Appraiser:
         self._delayed: dict[Hop, Curve] = {}
         self._flown: dict[tuple[Hop, Tail], float] = {}
         self._commits = 0
-        self.measuring = True
+        self.measuring = True  # or else guessing
+        self.caution = 1.0  # the share of the riders' losses that is counted
 
     def cost(self, hop: Hop, tail: Tail | None, departure: int) -> float:
         """The flight's own cost, with the surcharges of this style of plan."""
@@ -78,15 +79,15 @@ class Appraiser:
         stake = self._stakes.get(service) or (self._measure(service) if self.measuring else self._guess(service))
         if stake.total is None:
             stake.total = sum(booking.count * stake.loss(booking) for booking in service.riders)
+        worth = self.caution * stake.total
         if service.seats == NO_SEATS or (departure == service.departure and tail.seats == service.seats):
-            return stake.total
-        worth = stake.total
+            return worth
         if departure != service.departure:
-            worth -= self._retiming_loss(service, stake, departure)
+            worth -= self.caution * self._retiming_loss(service, stake, departure)
         free = sum(service.free[:HOLD])
         spare = free + sum(tail.seats[:HOLD]) - sum(service.seats[:HOLD])
         if tail.seats != service.seats:
-            worth -= self._downsizing_loss(service, stake.total, tail, spare)
+            worth -= self.caution * self._downsizing_loss(service, stake.total, tail, spare)
         if spare > 0 and service.link in self.demand.wishes:
             worth += self.demand.gain(service.link, departure, departure + hop.minutes, spare)
             worth -= self.demand.gain(service.link, service.departure, service.arrival, min(free, spare))
@@ -144,18 +145,17 @@ class Appraiser:
                 if stake := self._stakes.get(service):
                     stake.total = None
 
-    def doubt(self, hop: Hop, age: int) -> None:
-        """Measure the flight's stake again when it is next needed, if more than `age` changes were kept since."""
+    def doubt(self, hop: Hop) -> None:
+        """Measure the flight's stake again when it is next needed, unless that was done lately."""
         service = self._timetable.services.get(hop)
-        if service in self._stakes and self._commits - self._stakes[service].measured > age:
+        if service in self._stakes and self._commits - self._stakes[service].measured > _AGE:
             del self._stakes[service]
 
-    def forget(self) -> None:
-        self._commits += 100
+    def note_reseating(self) -> None:
+        """Take in that any passenger may have moved."""
+        self._commits += _AGE + 1
         for stake in self._stakes.values():
             stake.total = None
-        if _FORGET:
-            self._stakes = {}
 
 
 def _window(service: Service, booking: Booking, loss: float) -> tuple[int, int, float, Booking | None]:

@@ -99,5 +99,8 @@ class Fleet:
                 against = ", ".join(dict.fromkeys([*rules, *self.slots.closing(hop)])) or "the times of its rotation"
                 yield f"the order that {hop.label} must fly clashes with {against}"
         for tail in self.problem.tails:
-            yield from (f"{tail.name}: {rule}" for rule in breaches(tail))
+            for rule in breaches(tail):
+                others = [stop.rule for stop in tail.stops if stop.rule != rule]
+                against = ", ".join(dict.fromkeys(others)) or "the flights and times that are open to it"
+                yield f"{tail.name}: {rule} clashes with {against}"
         yield from self.slots.breaches()

@@ -57,7 +57,9 @@ def _add_allowance(problem: Problem, tail: Tail, limit: FlyingLimit) -> None:
     before = problem.clock.up(limit.before)
     left = limit.minutes - sum(hop.minutes for hop in tail.past if hop.earliest < before)
     inherited = sum(hop.minutes for hop in tail.planned if hop.planned < before) if problem.inherits else 0
-    tail.allowances.append(Allowance(limit.rule, before, max(left, inherited)))
+    tail.allowances.append(
+        Allowance(limit.rule, before, max(left, inherited), NEVER if problem.inherits or tail.past else left)
+    )
 
 
 def clear_of_stops(tail: Tail, hop: Hop, departure: int) -> int:
@@ -113,5 +115,6 @@ def breaches(tail: Tail) -> Iterator[str]:
     if missed := missed_stop(tail, airport, landed, NEVER):
         yield missed.rule
     for allowance in tail.allowances:
-        if sum(hop.minutes for hop in tail.route if hop.departure < allowance.before) > allowance.minutes:
+        flown = sum(hop.minutes for hop in tail.route if hop.departure < allowance.before)
+        if flown > allowance.minutes or (tail.route and tail.route[0].minutes > allowance.first_flight):
             yield allowance.rule

@@ -69,6 +69,7 @@ class Allowance:
     rule: str
     before: int
     minutes: int
+    first_flight: int = NEVER  # the challenge also holds a tail's very first flight to it, whenever that leaves
 
 
 @dataclass(slots=True, eq=False)

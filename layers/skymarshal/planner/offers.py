@@ -67,16 +67,17 @@ def candidates(
     rates, rule_set = rates or Rates(), rule_set or RuleSet()
     idle = Plan(flights=do_nothing(situation, rates, rule_set).flights)
     work = _default_work(situation, idle) if work is None else work
-    task = Task(situation, constraints, rates, rule_set, meanwhile=idle)
-    if situation.decision_minutes and not task.search(idle, CHEAPEST, str(seed)).feasible:
-        # Doing nothing may break a rule before anybody has had time to decide. Then the plan cannot wait.
-        urgent = Task(replace(situation, decision_minutes=0), constraints, rates, rule_set)
-        task = urgent if urgent.search(idle, CHEAPEST, str(seed)).feasible else task
-
-    found = {name: task.judge(plan) for name, plan in resume.plans.items()} if resume else {}
-    for number in range(resume.rounds if resume else 0, len(_ROUNDS)):
-        style, share, from_cheapest = _ROUNDS[number]
-        start = min(found.values(), key=Found.rank).plan if from_cheapest else idle
+    patient = Task(situation, constraints, rates, rule_set, meanwhile=idle)
+    urgent = Task(replace(situation, decision_minutes=0), constraints, rates, rule_set)
+    rounds = [(task, each) for task in (patient, urgent)[: 1 + bool(situation.decision_minutes)] for each in _ROUNDS]
+    first = resume.rounds if resume else 0
+    found = {name: rounds[first - 1][0].judge(plan) for name, plan in resume.plans.items()} if resume else {}
+    for number, (task, (style, share, from_cheapest)) in enumerate(rounds[first:], first):
+        if number == len(_ROUNDS):
+            if not _ranked(found)[0].clashes:
+                break
+            found = {}  # no plan can wait for a decision, so look for one that does not
+        start = _ranked(found)[0].plan if from_cheapest else idle
         if _could_differ(task, start, style):
             result = _search(task, start, style, round(work * share), f"{seed}/{number}")
             found[style.name] = min(result, found.get(style.name, result), key=Found.rank)
@@ -115,8 +116,13 @@ def _without_crew_limits(task: Task) -> Task:
     return dataclasses.replace(task, constraints=lifted)
 
 
+def _ranked(found: dict[str, Found]) -> list[Found]:
+    """Ties go by name, since a store need not keep the order of saved plans."""
+    return sorted((found[name] for name in sorted(found)), key=Found.rank)
+
+
 def _shortlist(situation: Situation, found: dict[str, Found]) -> list[Candidate]:
-    ranked = sorted((found[name] for name in sorted(found)), key=Found.rank)
+    ranked = _ranked(found)
     if ranked[0].clashes:
         raise NoFeasiblePlan(ranked[0].clashes)
     kept: list[tuple[Found, Summary]] = []

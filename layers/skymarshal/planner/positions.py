@@ -54,13 +54,15 @@ class Positions:
         kinds = self._kinds[tail][:2]
         return [at for at, short in enumerate(self._short) if any(short.get(kind, 0) > 0 for kind in kinds)]
 
-    def misplaced(self, tail: Tail) -> bool:
-        """Whether the tail ends where it is not needed, while one like it is lacking somewhere."""
-        here = self._short[tail.end]
-        return any(
-            here.get(kind, -1) < 0 and any(short.get(kind, 0) > 0 for short in self._short)
-            for kind in self._kinds[tail]
-        )
+    def misplaced(self) -> list[Tail]:
+        """The tails that end where they are not needed, while one like them is lacking somewhere."""
+        lacking = {kind for short in self._short for kind, count in short.items() if count > 0}
+        return [
+            tail
+            for tail, kinds in self._kinds.items()
+            if not lacking.isdisjoint(kinds)
+            and any(kind in lacking and self._short[tail.end].get(kind, -1) < 0 for kind in kinds)
+        ]
 
     def _count(self, tail: Tail, step: int) -> None:
         short = self._short[tail.end]

@@ -60,14 +60,11 @@ class Problem:
     def extra(self, origin: int, destination: int) -> Hop | None:
         """A new flight, if the time that it takes is known."""
         minutes = self.block_minutes(origin, destination)
-        if minutes is None:
-            return None
-        hop = self.new_hop(origin, destination, minutes)
-        hop.earliest = max(hop.earliest, self._blocked.get((origin, destination), 0))
-        return hop
+        return None if minutes is None else self.new_hop(origin, destination, minutes)
 
     def new_hop(self, origin: int, destination: int, minutes: int) -> Hop:
-        return Hop(origin, destination, minutes, max(0, self.decided), min(self.horizon - 1, self._ends) - minutes)
+        earliest = max(self.decided, self._blocked.get((origin, destination), 0))
+        return Hop(origin, destination, minutes, earliest, min(self.horizon - 1, self._ends) - minutes)
 
     def block_minutes(self, origin: int, destination: int) -> int | None:
         if (origin, destination) in self._routes or not self.inherits or origin == destination:
@@ -113,7 +110,9 @@ class Problem:
                 hop = self.hop(fact.flight)
                 due = self.day.flights[fact.flight].scheduled_departure + dt.timedelta(minutes=fact.minutes)
                 hop.earliest = max(hop.earliest, self.clock.up(due))
-                hop.fixed = not self.inherits
+                if not self.inherits:  # the challenge imposes exactly this delay
+                    hop.latest, hop.fixed = hop.earliest, hop.planned < self.now
+                    hop.required = hop.tied = not hop.fixed
         longest = self.rates.longest_delay_minutes if self.inherits else 7 * DAY
         for hop in self.hops.values():
             in_time = max(hop.planned, self._ends - hop.minutes) if self.inherits else self._ends - hop.minutes

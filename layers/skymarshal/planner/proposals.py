@@ -1,5 +1,6 @@
 """Ideas for a change. Each is a list of flights for one or two tails, from which the router picks."""
 
+from itertools import product
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ Proposal = list[tuple[Tail, list[Hop]]]
 _Option = TypeVar("_Option")
 
 _ADOPTED = 6  # cancelled flights offered to a tail at once
-_TRADERS = 0.3
+_TRADERS = 0.3  # the share of swaps that look for a partner whose flights have changed already
 _RESTORED = 6  # tails at once
 _LATE_TOLERANCE = 45.0  # minutes of misfit that make a partner half as likely
 
@@ -34,6 +35,11 @@ def stands(tail: Tail) -> list[Stand]:
         found.append(Stand(tail, place, airport, ready, hop.departure))
         airport, ready = hop.destination, hop.departure + hop.minutes + tail.turn
     return [*found, Stand(tail, len(found), airport, ready, NEVER)]
+
+
+def _misfit(one: Stand, other: Stand) -> float:
+    """The delay that it takes for each tail to fly the other's next flight."""
+    return max(0, other.ready - one.leaves, one.ready - other.leaves)
 
 
 class Proposer:
@@ -73,12 +79,12 @@ class Proposer:
                 hops = self._with_ferry(tail, hops)
         return [(tail, hops)]
 
-    def retime(self, hop: Hop) -> Proposal:
-        return [(hop.tail, hop.tail.route)] if hop.tail else []
+    def retime(self, tail: Tail) -> Proposal:
+        return [(tail, tail.route)]
 
-    def restore(self, hop: Hop) -> Proposal:
-        """Give their own flights back to the flight's tail, and to all the tails that it has traded with."""
-        tails = [tail for tail in dict.fromkeys((hop.home, hop.tail)) if tail]
+    def restore(self, first: Tail) -> Proposal:
+        """Give their own flights back to this tail, and to all the tails that it has traded with."""
+        tails = [first]
         for tail in tails:
             partners = (*(each.home for each in tail.route), *(each.tail for each in tail.planned))
             tails += [other for other in dict.fromkeys(partners) if other and other not in tails]
@@ -141,30 +147,47 @@ class Proposer:
             return []
         mine = self._stands[tail][max(0, place - self._random.choice((0, 0, 0, 1, 2)))]
         others = [s for other, own in self._at[mine.airport][tail.family].items() if other is not tail for s in own]
+        if self._random.random() < _TRADERS:  # which can shorten a chain of swaps
+            others = [other for other in others if other.tail.traded] or others
         if not others:
             return []
         due = tail.route[mine.place].earliest if mine.place < len(tail.route) else NEVER
         misfits = [max(0, other.ready - due) + 0.3 * max(0, mine.ready - other.leaves) for other in others]
         theirs = self._likeliest(others, misfits)
-        if self._random.random() < _TRADERS:
-            # A tail that is in the plan already: trading with it again can shorten a chain of swaps.
-            traders = [(other, misfit) for other, misfit in zip(others, misfits, strict=True) if other.tail.traded]
-            if traders:
-                theirs = self._likeliest(*map(list, zip(*traders, strict=True)))
         rejoins = [
             (one, other)
             for one in self._stands[tail][mine.place :]
             for other in self._stands[theirs.tail][theirs.place :]
             if one.airport == other.airport and (one is not mine or other is not theirs)
         ]
-        ours, their = tail.route, theirs.tail.route
-        end, their_end = len(ours), len(their)
+        end, their_end = len(tail.route), len(theirs.tail.route)
         if rejoins and self._random.random() < 0.7:
-            misfits = [max(0, other.ready - one.leaves, one.ready - other.leaves) for one, other in rejoins]
+            misfits = [_misfit(*rejoin) for rejoin in rejoins]
             end, their_end = (stand.place for stand in self._likeliest(rejoins, misfits))
+        return self._exchange(mine, end, theirs, their_end)
+
+    def reposition(self, tail: Tail) -> Proposal:
+        """Fly the tail to where it is needed, or exchange the rest of its day with a tail that ends there."""
+        if self._style.new_flights and self._random.random() < 0.4 and (wanting := self._fleet.positions.wanting(tail)):
+            goals, hops = self._random.choices(wanting, k=2), self.with_cancelled(tail, tail.route)
+            ends = [stand.airport for stand in self._stands[tail][-3:]]
+            return [(tail, hops + self._extras(*product(ends, goals)))]
+        worth, meetings = self._fleet.positions.worth, list[tuple[Stand, Stand]]()
+        for mine in self._stands[tail]:
+            for other, own in self._at[mine.airport].get(tail.family or "", {}).items():
+                if other is not tail and worth(tail, other.end):
+                    meetings += ((mine, theirs) for theirs in own)
+        if not (meetings and self._style.swaps):
+            return self.mend(tail)
+        mine, theirs = self._likeliest(meetings, [3 * _misfit(*meeting) for meeting in meetings])
+        return self._exchange(mine, len(tail.route), theirs, len(theirs.tail.route))
+
+    def _exchange(self, mine: Stand, end: int, theirs: Stand, their_end: int) -> Proposal:
+        tail, ours, their = mine.tail, mine.tail.route, theirs.tail.route
         first = ours[: mine.place] + their[theirs.place : their_end] + ours[end:]
         second = their[: theirs.place] + ours[mine.place : end] + their[their_end:]
-        lost = [hop for each in (tail, theirs.tail) for hop in each.planned if hop in self.cancelled[tail.family]]
+        cancelled = self.cancelled.get(tail.family, {})
+        lost = [hop for each in (tail, theirs.tail) for hop in each.planned if hop in cancelled]
         proposal = [(tail, self.merged(first, lost)), (theirs.tail, self.merged(second, lost))]
         return proposal if self._random.random() < 0.5 else proposal[::-1]
 

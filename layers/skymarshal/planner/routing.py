@@ -128,6 +128,8 @@ def _within_limits(tail: Tail, hop: Hop, departure: int, worth: float, sources: 
     limit = min((each.minutes for each in tail.allowances if departure < each.before), default=None)
     labels: list[_Label] = []
     for source in sources:
+        if source.hop is None and any(hop.minutes > each.first_flight for each in tail.allowances):
+            continue
         flown = 0 if limit is None else source.burden % _PAST_A_STOP + hop.minutes
         if flown <= (limit or 0) and not missed_stop(tail, hop.origin, source.landed, departure):
             _keep(labels, _Label(departure + hop.minutes, source.worth + worth, flown - passed, hop, source))

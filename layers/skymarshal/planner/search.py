@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import accumulate, takewhile
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from skymarshal.planner.appraisal import Appraiser
 from skymarshal.planner.crews import Roster
@@ -21,19 +21,24 @@ from skymarshal.planner.timetable import Link
 if TYPE_CHECKING:
     from skymarshal.planner.seating import Seating
 
-_HEAT = 400.0
-_TOLL_CHANCE = 0.5
-_LOWEST_TOLL, _HIGHEST_TOLL = 500.0, 20_000.0
-_CHAIN = 4
-_SERVE_AIRLINE = 0.05
-_NOISE = 0.3
-_REFRESH = 1500
-_AGE = 30
-_RESTORE = 0.05
-_SERVE, _SWAP, _ADOPT, _ANYWHERE = 0.25, 0.3, 0.15, 0.35
+
+class _Temper(NamedTuple):
+    heat: float  # what a change may add to the cost at first, on average
+    serve: float  # the share of changes that try a new flight
+
+
+_AIRLINE, _CHALLENGE = _Temper(heat=150, serve=0.05), _Temper(heat=600, serve=0.3)
+_SWAP, _ADOPT, _RESTORE = 0.4, 0.2, 0.03  # shares of the other changes; the rest mend one tail
+_REPOSITION = 0.08  # the share that start from a tail which ends the day in the wrong place
+_ANYWHERE = 0.5  # the share that look at any flight, where a saving counts wherever it is found
+_NOISE = 0.35  # in the worth of each flight to the router
+_BOLDNESS = 0.9  # the most of the riders' losses that a change may overlook, until it is priced exactly
+_TOLL_CHANCE, _LOWEST_TOLL, _HIGHEST_TOLL = 0.5, 500.0, 20_000.0
 _FIRST_TOLLS = (1500.0, 5000.0, 15_000.0, 50_000.0, *[BREACH / 10] * 6)
-_CREW_ROUNDS = 12
-_TIDY_PASSES = 3
+_CHAIN = 4  # flights that may be pushed out of their slots in turn
+_REFRESH = 1500  # steps
+_CREW_ROUNDS = 4
+_TIDY_PASSES = 2
 
 
 class Search:
@@ -46,6 +51,7 @@ class Search:
         self._router = Router(recovery, self._appraiser, self._random)
         self._proposer = Proposer(recovery, style, self._appraiser.demand, self._random)
         self._movable = [hop for tail in recovery.problem.tails for hop in tail.planned]
+        self._required = [hop for hop in self._movable if hop.required]
         self._changed = {hop: None for hop in self._fleet.flights() if hop.changed and not hop.fixed}
         self._flights = sum(self._appraiser.cost(hop, hop.tail, hop.departure) for hop in self._changed)
         recovery.roster = self._roster(self._changed)
@@ -53,7 +59,7 @@ class Search:
         self._troubled: list[Booking] = []
         self._links: list[Link] = []
         self._link_weights: list[float] = []
-        self._serve = _SERVE_AIRLINE if recovery.problem.inherits else _SERVE
+        self._temper = _AIRLINE if recovery.problem.inherits else _CHALLENGE
         self._stale = True
         self.steps = 0
         self.stop: Callable[[], bool] = lambda: False
@@ -64,7 +70,7 @@ class Search:
 
     @property
     def feasible(self) -> bool:
-        unflown = any(hop.required and hop.tail is None for hop in self._changed)
+        unflown = any(hop.tail is None for hop in self._required)
         return not (self._fleet.breaches or self._fleet.slots.excess or self.recovery.roster.uncovered or unflown)
 
     def make_feasible(self, hurry: Callable[[], bool]) -> None:
@@ -87,7 +93,7 @@ class Search:
                         if not tail.breaches:
                             break
         if self.recovery.roster.uncovered:
-            self._follow_crews(self._fleet.moved(), rounds=10 * _CREW_ROUNDS)
+            self._follow_crews(self._fleet.moved(), rounds=30 * _CREW_ROUNDS)
             self._settle(math.inf)
         self._appraiser.measuring = True
 
@@ -130,11 +136,11 @@ class Search:
         router.noise, router.waits_for_crew = 0.0, True
         for _ in range(_TIDY_PASSES):
             before = self.total
-            for hop in takewhile(lambda _: not self.stop(), list(self._changed)):
+            tails = dict.fromkeys(tail for hop in self._changed for tail in (hop.home, hop.tail) if tail)
+            for tail in takewhile(lambda _: not self.stop(), tails):
                 for propose in (self._proposer.restore, self._proposer.retime):
-                    if hop in self._changed and (proposal := propose(hop)):
-                        router.not_before = {}
-                        self._try(proposal, None, 0.0)
+                    router.not_before = {}
+                    self._try(propose(tail), None, 0.0)
             self.refresh()
             if self.total > before - 1:
                 return
@@ -142,7 +148,7 @@ class Search:
     def share_seats(self, rounds: int, seconds_left: Callable[[], float]) -> None:
         """Reseat all the passengers at once, on the flights as they now are."""
         self._seating.share(rounds, seconds_left)
-        self._appraiser.forget()
+        self._appraiser.note_reseating()
         self._stale = True
 
     @cached_property
@@ -153,7 +159,7 @@ class Search:
 
     def step(self, done: float) -> None:
         """Try one change. The more of the search is `done`, from 0 to 1, the less a change may add to the cost."""
-        temperature = _HEAT * max(0.0, 1 - 1.1 * done)
+        temperature = self._temper.heat * max(0.0, 1 - 1.1 * done)
         self.steps += 1
         if self._stale or self.steps % _REFRESH == 0:
             self.refresh(reseat=self.steps == 1 or not self._stale)
@@ -161,6 +167,7 @@ class Search:
         random, router = self._random, self._router
         router.noise = _NOISE * random.choice((0, 1, 2))
         router.waits_for_crew, router.not_before = random.random() < 0.85, {}
+        self._appraiser.caution = 1 - _BOLDNESS * random.random()
         proposal = self._propose()
         if not proposal:
             return
@@ -177,20 +184,22 @@ class Search:
             if not moved or self._flights_added(moved) + self._estimate(moved) - self._crew > allowed:
                 self._fleet.roll_back()
                 return
-            self._follow_crews(moved, _CREW_ROUNDS // 3)
+            self._follow_crews(moved, _CREW_ROUNDS)
         self._settle(allowed)
 
     def _propose(self) -> Proposal:
         random, proposer, style = self._random, self._proposer, self._style
         draw = random.random()
-        if draw < self._serve and style.new_flights and self._links:
+        if draw < self._temper.serve and style.new_flights and self._links:
             return proposer.serve(random.choices(self._links, cum_weights=self._link_weights)[0])
+        if draw > 1 - _REPOSITION and self._fleet.positions.cost and (tails := self._fleet.positions.misplaced()):
+            return proposer.reposition(random.choice(tails))
         tail, hop = self._focus()
         if tail is None:
             return []
-        draw = random.random() * (1 - _SERVE)
-        if hop and hop.tail is not hop.home and random.random() < _RESTORE:
-            return proposer.restore(hop)
+        draw = random.random()
+        if tail.traded and random.random() < _RESTORE:
+            return proposer.restore(tail)
         if style.swaps and draw < _SWAP:
             place = (
                 sum(each.departure < hop.earliest for each in tail.route) if hop else random.randint(0, len(tail.route))
@@ -209,13 +218,9 @@ class Search:
         if not self.feasible and random.random() < 0.6:
             slots = self._fleet.slots
             hops = [*self.recovery.roster.uncovered, *(hop for slot in slots.overfull() for hop in slots.users[slot])]
-            hops += [hop for hop in self._changed if hop.required and hop.tail is None]
+            hops += [hop for hop in self._required if hop.tail is None]
             if not hops:
                 return random.choice([tail for tail in problem.tails if tail.breaches]), None
-        elif draw < 0.05 and self._fleet.positions.cost:
-            tails = [tail for tail in problem.tails if self._fleet.positions.misplaced(tail)]
-            if tails:
-                return random.choice(tails), None
         elif draw < 0.3 and self._troubled:
             booking = max(random.choices(self._troubled, k=3), key=lambda booking: booking.count * booking.cost)
             hops = [service.hop for service, _ in booking.party.booked if not service.hop.fixed]
@@ -306,7 +311,7 @@ class Search:
         manifest.roll_back()
         fleet.roll_back()
         for hop in moved:
-            appraiser.doubt(hop, _AGE)
+            appraiser.doubt(hop)
 
     def _flights_added(self, moved: list[Hop]) -> float:
         """What the change under way adds to the flights' own costs and the fleet's penalties."""

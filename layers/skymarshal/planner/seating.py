@@ -23,7 +23,6 @@ _MOVE_CHARGE = 0.01  # nobody is moved for nothing
 _CONVERGED = 0.002  # the share of the cost that a round must still save
 _LEG_CHARGE, _FADING = 0.5, 0.6  # as a share of what the average passenger costs, and what each round leaves of it
 _OPTIONS = {"output_flag": False, "threads": 1, "presolve": "off", "simplex_dual_edge_weight_strategy": 1}
-_LOG = False
 
 
 class Seating:
@@ -54,9 +53,9 @@ class Seating:
         for number in range(rounds):
             if cost is None or seconds_left() <= 0:
                 break
-            # Long chains of seats that happen to be free make the programme slow, and save little until it is near its end.
+            # Long chains of seats that happen to be free make the programme slow, and at first they save little.
             leg_charge = _LEG_CHARGE * manifest.total / self._passengers * _FADING**number
-            self._grow(Pricer(services, self._curves, max(_MOVE_CHARGE, leg_charge)))
+            self._grow(Pricer(services, self._curves, max(_MOVE_CHARGE, leg_charge)), seconds_left)
             before, cost = cost, self._solve(seconds_left())
             if cost is not None and before - cost <= _CONVERGED * manifest.total:
                 break
@@ -97,7 +96,7 @@ class Seating:
                 self._seats[leg] = len(self._room)
                 self._room.append(leg[0].free[leg[1]])
 
-    def _grow(self, pricer: Pricer) -> None:
+    def _grow(self, pricer: Pricer, seconds_left: Callable[[], float]) -> None:
         """Give each party the journey that is cheapest at the present seat prices, if that beats what it has."""
         paying = {party: party.unserved.cost + self._duals[row] for party, row in self._parties.items()}
         for party in self._movable:
@@ -108,6 +107,8 @@ class Seating:
                     self._admit(party)
         below = {party: paid - _WORTH_A_COLUMN for party, paid in paying.items() if paid > _WORTH_A_COLUMN}
         for party, legs in pricer.journeys(below):
+            if seconds_left() <= 0:
+                return
             if party not in self._parties:
                 self._admit(party)
             self._add(party, legs)
@@ -117,19 +118,7 @@ class Seating:
         highs = self._highs
         self._extend_model()
         highs.setOptionValue("time_limit", highs.getRunTime() + max(0.0, seconds))
-        import time
-
-        t = time.process_time()
         highs.run()
-        if _LOG:
-            print(
-                "     lp",
-                highs.getNumRow(),
-                highs.getNumCol(),
-                highs.getInfo().simplex_iteration_count,
-                round(time.process_time() - t, 2),
-                highs.getObjectiveValue(),
-            )
         solution = highs.getSolution()
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
@@ -160,7 +149,10 @@ class Seating:
         counts = {
             key: int(count + 1e-6) for key, count in zip(self._columns, self._counts, strict=False) if count > 0.5
         }
-        for party in self._parties:
+        solved = (
+            party for party, row in self._parties.items() if row < len(self._duals)
+        )  # some may have come too late
+        for party in solved:
             for legs, booking in list(party.bookings.items()):
                 if legs and (over := booking.count - counts.get((party, legs), 0)) > 0:
                     manifest.unseat(booking, over)
