@@ -1,6 +1,7 @@
 """The console's harder moments, on the embedded server."""
 
 import json
+import re
 import threading
 
 from playwright.sync_api import expect
@@ -134,3 +135,20 @@ def test_each_kind_of_trouble_is_named(page, desk):
         expect(page.locator(".notice.bad")).to_contain_text("meteor")
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # as on coming back to the tab
     expect(page.get_by_text("The server cannot be reached. This page is as of")).to_be_visible()
+
+
+def test_the_form_reports_a_suggested_flight_a_closure_and_free_text(page, desk, server):
+    def report(kind, fields):
+        page.get_by_role("link", name="Report", exact=True).click()
+        button(page, kind).click()
+        for label, value in fields.items():
+            page.get_by_label(re.compile(f"^{label}")).fill(value() if callable(value) else value)
+        button(page, "Report and plan").click()
+        return page.get_by_role("heading", level=1)
+
+    page.goto(server.link)
+    suggested = page.locator("#known-flight option[value^=SM111]")
+    delay = {"Flight": lambda: suggested.get_attribute("value"), "Minutes": "45"}
+    expect(report("Delay", delay)).to_contain_text("SM111 A01-H01, due out at 11:45, is delayed by 45 min")
+    expect(report("Airport", {"Airport": "B01", "Until": "2026-03-10T13:00"})).to_contain_text("B01 is closed")
+    expect(report("In words", {"What happened": "SM123 is cancelled"})).to_contain_text("SM123 B01-H01")

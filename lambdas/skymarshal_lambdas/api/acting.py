@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skymarshal.airline.spelling import parse_moment
 from skymarshal.disruption.views import thread_view
 from skymarshal.errors import BadInput, Forbidden
 from skymarshal_lambdas.api import messages as m
@@ -18,8 +19,9 @@ def report(call: Call, detail: m.Report) -> View:
 
 def steer(call: Call, order: m.Steer) -> View:
     """Lock, cancel or retime one flight, and plan again around that."""
+    departure = None if order.departure is None else parse_moment(order.departure)
     run = call.desk.steer(
-        call.thread_id, order.flight, order.action, origin=order.origin, departure=order.departure, by=call.caller.name
+        call.thread_id, order.flight, order.action, origin=order.origin, departure=departure, by=call.caller.name
     )
     return thread_view(run)
 

@@ -54,7 +54,7 @@ class Steer(_Input, frozen=True, kw_only=True):
     flight: Id
     action: Literal["lock", "cancel", "retime"]
     origin: Id | None = None
-    departure: dt.datetime | None = None
+    departure: Annotated[str, Meta(max_length=64, examples=["2008-05-20T14:30"])] | None = None
 
 
 class Retry(_Input, frozen=True, kw_only=True):

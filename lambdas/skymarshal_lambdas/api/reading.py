@@ -104,6 +104,8 @@ def days(call: Call, _: m.Nothing) -> m.Days:
 
 def day(call: Call, query: m.DayQuery) -> m.DayNames:
     """The flights, tails, airports and crew of one day."""
+    if query.date not in call.desk.services.days.dates():
+        raise NotFound(f"There is no operational data for {query.date}")
     held = call.desk.operations.day(query.date)
     flights = [
         m.DayFlight(

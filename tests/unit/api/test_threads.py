@@ -31,7 +31,13 @@ BAD = [
     (f"GET threads/{'x' * 201}", None, 400, "200 characters"),
     ("GET threads/t2/history", None, 404, "t2"),
     ("GET threads/t1/checkpoint?id=nowhere", None, 404, "nowhere"),
-    ("GET day?date=1999-01-01", None, 404, "1999-01-01"),
+    ("GET day?date=0001-01-01", None, 404, "0001-01-01"),
+    (
+        "POST threads/t1/steer",
+        {"flight": "SM111", "action": "retime", "departure": "0001-01-01T00:00+14:00"},
+        400,
+        "1970",
+    ),
     ("DELETE threads/t1", None, 404, "no route"),
 ]
 

@@ -5,6 +5,8 @@ import { field, h } from "../dom.js";
 import { inputTimeIn, timeIn } from "../format.js";
 import { whatChanges } from "./rotations.js";
 
+const LONGEST_DELAY_MS = 48 * 3_600_000;
+
 export function steer(thread, flight, evidence) {
   const zone = evidence.timezones[flight.origin];
   const planned = flight.was ?? flight;
@@ -14,6 +16,8 @@ export function steer(thread, flight, evidence) {
     required: true,
     disabled: true,
     value: inputTimeIn(flight.departure, zone),
+    min: inputTimeIn(planned.departure, zone),
+    max: inputTimeIn(Date.parse(planned.departure) + LONGEST_DELAY_MS, zone),
   });
   const onchange = (event) => (departure.disabled = event.target.value !== "retime");
   const choice = (value, label) =>
@@ -41,7 +45,7 @@ export function steer(thread, flight, evidence) {
       thread.act("steer", {
         flight: flight.id,
         action: order.action,
-        departure: order.departure ? `${order.departure}:00` : null,
+        departure: order.departure,
       }),
   });
 }
