@@ -17,6 +17,7 @@ from skymarshal.airline.fields import Detail, load_detail
 from skymarshal.airline.lookup import find_flight
 from skymarshal.airline.plan import Directive
 from skymarshal.airline.reports import Report, parse_report
+from skymarshal.airline.reports.parsing import MAX_DELAY_MINUTES
 from skymarshal.airline.rules import departed
 from skymarshal.airline.spelling import in_utc
 from skymarshal.airline.store import clear_facts
@@ -120,6 +121,8 @@ class Desk:
             departure = in_utc(departure, situation.day.airports[leg.origin].timezone)
             if departure < max(leg.departure, situation.now):
                 raise BadInput(f"{leg.number} cannot leave earlier than planned, or in the past")
+            if departure - leg.departure > dt.timedelta(minutes=MAX_DELAY_MINUTES):
+                raise BadInput(f"{leg.number} cannot be delayed past the limit of {MAX_DELAY_MINUTES // 60} hours")
         order = msgspec.to_builtins(Directive(flight=leg.id, action=action, departure=departure))
         done = {"lock": "locked", "cancel": "cancelled", "retime": "retimed"}[action]
         reason = f"The controller {done} {leg.number} {leg.origin}-{leg.destination}"

@@ -56,7 +56,8 @@ class Snapshot:
     def around(self, date: dt.date) -> dict[dt.date, Day]:
         """The day, then its neighbours, then any other day with a fact that lasts until it."""
         reaching = [other for other, e in self.index.entries.items() if e.reach and e.reach[0] <= date <= e.reach[1]]
-        others = [other for other in (date - ONE_DAY, date + ONE_DAY, *reaching) if other in self.dates]
+        held = self.dates
+        others = [other for other in held if abs(other - date) == ONE_DAY] + [d for d in reaching if d in held]
         return {each: self.own(each) for each in dict.fromkeys([date, *others])}
 
     def joined(self, days: dict[dt.date, Day]) -> Day:
