@@ -29,10 +29,10 @@ def apply(services: Services, ctx: Context) -> dict[str, Any]:
     option = next(option for option in decision.options if option.id == verdict.option)
     offered = (snapshot.brief.baseline, *plans_of(ctx.results).candidates)
     plan = next(candidate.plan for candidate in offered if candidate.id == option.candidate)
-    facts = snapshot.brief.situation.facts
 
     def checked(day: Day) -> Day:
-        day = with_facts(day, snapshot.report, facts) if ctx.what_if else day  # an approved what-if is the new truth
+        if ctx.what_if:  # once approved, it is the new truth
+            day = with_facts(day, snapshot.report, snapshot.stated)
         if reason := _objection(services, snapshot, option, plan, day):
             raise GoBack("intake", f"Option {option.id} was approved but not applied: {reason}")
         return day
@@ -58,12 +58,13 @@ def _objection(services: Services, snapshot: Snapshot, option: Option, plan: Pla
     planned_on = snapshot.brief.situation
     if option.decide_by and snapshot.clock() > option.decide_by:
         return f"it had to be decided by {option.decide_by.astimezone(dt.UTC):%H:%M} UTC"
-    if day.facts.get(snapshot.report) != planned_on.facts:
+    if day.facts.get(snapshot.report) != snapshot.stated:
         return "the disruption has since been restated"
     if others := overwritten(plan, planned_on.day, day):
         record, report = next(iter(others.items()))
         return f"the plan approved for {report} has since changed {record.partition('/')[2]}"
-    situation = replace(planned_on, day=expected(services, day, snapshot.report, planned_on.now))
+    before, striking = expected(services, day, snapshot.report, snapshot.stated, planned_on.now)
+    situation = replace(planned_on, day=before, facts=striking)
     broken = [f"{each.message} ({each.rule})" for each in violations(situation, plan, snapshot.brief.rule_set)]
     return "; ".join(broken[:_MAX_REASONS]) or next(_would_undo(plan, planned_on.day, situation.day), None)
 

@@ -11,7 +11,7 @@ from skymarshal.agents import Brief, Model, read_text
 from skymarshal.airline.facts import Fact
 from skymarshal.airline.model import Day
 from skymarshal.airline.plan import Directive, Situation
-from skymarshal.airline.reports import Report, describe, parse_report, report_date, resolve, start_of
+from skymarshal.airline.reports import Report, describe, parse_report, report_date, resolve, rewound, start_of
 from skymarshal.airline.store import DaySource, record_facts
 from skymarshal.disruption import precedents
 from skymarshal.disruption.services import Services
@@ -60,9 +60,13 @@ def intake(services: Services, ctx: Context) -> Snapshot:
     reported_at = report.reported_at or _default_time(day, facts, received_at)
     elapsed = inherited.elapsed if inherited else _elapsed(ctx, received_at)
     now = (reported_at + elapsed).replace(second=0, microsecond=0)
+    if inherited:
+        before, striking = day, inherited.brief.situation.facts if facts == inherited.stated else facts
+    else:
+        before, striking = expected(services, day, report_id, facts, now)
     situation = Situation(
-        day=day if inherited else expected(services, day, report_id, now),
-        facts=facts,
+        day=before,
+        facts=striking,
         now=now,
         directives=_directives(ctx.notes),
         decision_minutes=services.settings.decision_minutes,
@@ -70,7 +74,8 @@ def intake(services: Services, ctx: Context) -> Snapshot:
     moved = {id: flight for id, flight in day.flights.items() if flight != situation.day.flights[id]}
     return Snapshot(
         report=report_id,
-        description="; ".join(describe(fact, day) for fact in facts),
+        stated=facts,
+        description="; ".join(describe(fact, day) for fact in striking),
         reading=reading,
         received_at=received_at,
         reported_at=reported_at,
@@ -82,16 +87,20 @@ def intake(services: Services, ctx: Context) -> Snapshot:
     )
 
 
-def expected(services: Services, day: Day, report_id: str, now: dt.datetime) -> Day:
-    """The day as it will go without this report: other reports that have no approved plan knock on."""
+def expected(
+    services: Services, day: Day, report_id: str, stated: Sequence[Fact], now: dt.datetime
+) -> tuple[Day, tuple[Fact, ...]]:
+    """The day as it would go without this report, and what strikes it. Reports with no approved plan knock on."""
+    day, striking = rewound(day, stated)
     others = {id: facts for id, facts in day.facts.items() if id != report_id}
     recovered = set(day.approved.values())
     open_facts = tuple(fact for id, facts in others.items() if id not in recovered for fact in facts)
     if open_facts:
+        day, open_facts = rewound(day, open_facts)
         settled = replace(day, facts={id: facts for id, facts in others.items() if id in recovered})
         situation = Situation(day=settled, facts=open_facts, now=min(now, start_of(open_facts, day)))
         day = do_nothing(situation, services.settings.rates, services.settings.rules).applied_to(day)
-    return replace(day, facts=others)
+    return replace(day, facts=others), striking
 
 
 def _brief(services: Services, situation: Situation) -> Brief:

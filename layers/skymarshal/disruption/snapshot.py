@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from skymarshal.agents import Brief, Model, Precedent, Weights
+from skymarshal.airline.facts import Fact
 from skymarshal.airline.model import Flight
 from skymarshal.workflow import Context
 from skymarshal.workflow.records import now
@@ -16,13 +17,14 @@ from skymarshal.workflow.records import now
 class Snapshot(Struct, frozen=True, kw_only=True):
     version: int = 1
     report: str  # the id under which the day holds these facts: the thread's, or in a what-if its origin's
+    stated: tuple[Fact, ...]  # as reported; the brief has a delay longer where the feed does
     description: str
     reading: str | None  # how a free text was understood
     received_at: dt.datetime  # on the real clock
     reported_at: dt.datetime  # the same moment on the day's clock, which differs for a day that is over
     elapsed: dt.timedelta  # from then until this snapshot
     brief: Brief
-    planned: dict[str, Flight]  # as the plan of the day has the flights that other reports' knock-on moves
+    planned: dict[str, Flight]  # as the plan of the day has the flights that the brief has otherwise
     weights: Weights
     precedents: tuple[Precedent, ...]
 

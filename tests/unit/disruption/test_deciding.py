@@ -93,6 +93,50 @@ def test_a_plan_that_the_day_has_overtaken_is_not_applied(desk, change, reason):
     assert reason in again.notes[0].reason
 
 
+@pytest.mark.parametrize(
+    ("news", "report"),
+    [
+        ({"estimated_departure": f"{DATE}T12:30Z"}, delay("SM110", 150)),
+        ({"estimated_departure": f"{DATE}T10:40Z"}, delay("SM110", 150)),
+        ({"cancelled": True}, delay("SM110", 1) | {"type": "flight_cancelled"}),
+    ],
+)
+def test_a_report_is_planned_alike_whether_or_not_the_feed_had_the_news_first(desk, news, report):
+    unheard = decision(desk.report(report, "first"))
+    desk.withdraw("first")
+    update(desk, "SM110", **news)
+    heard_first = decision(desk.report(report, "t"))
+    assert heard_first["baseline"]["cost"] == unheard["baseline"]["cost"]
+    assert [each["cost"] for each in heard_first["options"]] == [each["cost"] for each in unheard["options"]]
+    before, run = flown(desk), approve(desk)
+    assert (run.status, run.round) == ("completed", 1)
+    assert flown(desk)["SM111"] != before["SM111"]
+
+
+def test_an_estimate_that_slips_past_the_report_is_planned_for(desk):
+    desk.report(delay("SM110", 60), "t")
+    update(desk, "SM110", estimated_departure=f"{DATE}T12:30Z")
+    assert approve(desk).round == 2
+    assert approve(desk).status == "completed"
+    assert (flown(desk)["SM110"][1], flown(desk)["SM111"][1]) == ("12:30", "14:00")
+
+
+def test_an_estimate_that_slips_past_an_approved_plan_is_planned_for(desk):
+    desk.report(delay("SM110", 60), "first")
+    approve(desk, "first")
+    update(desk, "SM110", estimated_departure=f"{DATE}T12:30Z")
+    desk.report(delay("SM110", 150, supersedes="first"), "t")
+    assert approve(desk).status == "completed"
+    assert (flown(desk)["SM110"][1], flown(desk)["SM111"][1]) == ("12:30", "14:00")
+
+
+def test_another_plan_sees_the_knock_on_of_a_report_that_the_feed_also_has(desk):
+    update(desk, "SM110", estimated_departure=f"{DATE}T12:30Z")
+    desk.report(delay("SM110", 150))
+    knock_on = decision(desk.report(delay("SM120", 5)))["baseline"]["changes"]
+    assert [change["departure"][11:16] for change in knock_on if change["flight"] == "SM111"] == ["14:00"]
+
+
 def test_a_costly_option_needs_two_people(desk_with):
     desk = desk_with(approval={"two_approvers_above": 10_000})
     options = desk.report(outage("A1"), "t").request.options
@@ -145,6 +189,8 @@ def test_an_order_that_cannot_be_followed_is_refused(desk):
         desk.steer("t", "SM120", "cancel")
     with pytest.raises(BadInput, match="earlier than planned"):
         desk.steer("t", "SM122", "retime", departure=at("13:00"))
+    with pytest.raises(BadInput, match="48 hours"):
+        desk.steer("t", "SM122", "retime", departure=at("15:00+2"))
     with pytest.raises(BadInput, match="SM999"):
         desk.steer("t", "SM999", "lock")
     assert desk.runner.get("t").round == 1

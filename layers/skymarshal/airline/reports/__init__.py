@@ -11,6 +11,7 @@ from skymarshal.airline.reports.records import (
     Disruption,
     Report,
 )
+from skymarshal.airline.reports.rewind import rewound
 
 __all__ = [
     "MAX_PROMPT_CHARACTERS",
@@ -25,6 +26,7 @@ __all__ = [
     "parse_report",
     "report_date",
     "resolve",
+    "rewound",
     "start_of",
     "to_detail",
 ]

@@ -1,0 +1,64 @@
+"""A day as it was before a report, where the feed or an import has brought the same news first.
+
+Left as it is, such a day would pass the broken turns and duties off as inherited, and no plan would mend them.
+"""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from skymarshal.airline.facts import Fact, FlightCancelled, FlightDelay
+from skymarshal.airline.model import Aircraft, Day, Flight
+from skymarshal.airline.schedule import ground_minutes, minutes_between
+
+_MINUTE = dt.timedelta(minutes=1)
+
+
+def rewound(day: Day, facts: Sequence[Fact]) -> tuple[Day, tuple[Fact, ...]]:
+    """The day with the reported flights put back, and the facts with each delay as long as the day had it."""
+    restated = []
+    for fact in facts:
+        flight = day.flights.get(fact.flight) if isinstance(fact, FlightDelay | FlightCancelled) else None
+        if flight is None or (before := _before(day, flight, fact)) == flight:
+            restated.append(fact)
+            continue
+        day = replace(day, flights=day.flights | {flight.id: before})
+        late = minutes_between(flight.scheduled_departure, flight.departure)
+        restated.append(replace(fact, minutes=max(fact.minutes, late)) if isinstance(fact, FlightDelay) else fact)
+    return day, tuple(restated)
+
+
+def _before(day: Day, flight: Flight, fact: Fact) -> Flight:
+    """The version that best fits its rotation: the earliest such, or the nearest to what an approved plan left."""
+    if flight.departed:
+        return flight
+    aircraft = day.aircraft.get(flight.tail or "") or Aircraft(tail="")
+    others = [f for f in day.flights.values() if f.tail == aircraft.tail and f.id != flight.id and not f.cancelled]
+    if isinstance(fact, FlightCancelled):
+        versions = [replace(flight, cancelled=False), flight]
+    else:
+        block = flight.arrival - flight.departure
+        times = {t for t in _slots(aircraft, others, flight) if flight.scheduled_departure <= t < flight.departure}
+        versions = [*(replace(flight, departure=t, arrival=t + block) for t in sorted(times)), flight]
+    if f"flights/{flight.id}" in day.approved:
+        versions.reverse()
+    return min(versions, key=lambda version: _breaks(aircraft, [*others, version]))
+
+
+def _slots(aircraft: Aircraft, others: Sequence[Flight], flight: Flight) -> Iterator[dt.datetime]:
+    yield flight.scheduled_departure
+    for other in others:
+        if other.destination == flight.origin:
+            yield other.arrival + ground_minutes(aircraft, other, flight) * _MINUTE
+        if other.origin == flight.destination:
+            landed_by = other.departure - ground_minutes(aircraft, flight, other) * _MINUTE
+            yield landed_by - (flight.arrival - flight.departure)
+
+
+def _breaks(aircraft: Aircraft, flights: Sequence[Flight]) -> tuple[int, int]:
+    """How often the tail is at the wrong airport, and by how many minutes its turns fall short."""
+    turns = list(pairwise(sorted((f for f in flights if not f.cancelled), key=lambda f: (f.departure, f.id))))
+    short = (ground_minutes(aircraft, a, b) - minutes_between(a.arrival, b.departure) for a, b in turns)
+    return sum(a.destination != b.origin for a, b in turns), sum(max(each, 0) for each in short)
