@@ -52,7 +52,9 @@ def plain_name(text: str) -> str:
 
 
 def flight_number(text: str) -> str:
-    """`fl 0291` as `FL291`."""
+    """`fl 0291` as `FL291`. A flight that a plan has added keeps its name, which is `X-` and its tail."""
+    if text.startswith("X-"):
+        return text.strip()
     compact = re.sub(r"[\s-]", "", text.upper())
     match = _NUMBER.fullmatch(compact)
     return (match[1] or "") + match[2] if match else compact

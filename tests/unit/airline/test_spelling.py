@@ -76,6 +76,7 @@ def test_a_number_with_two_readings_needs_to_be_told():
 def test_flight_numbers():
     written = ["fl 0291", "FL-291", "9e291", "U2 0012", "baw12a", "0291"]
     assert list(map(spelling.flight_number, written)) == ["FL291", "FL291", "9E291", "U212", "BAW12A", "291"]
+    assert spelling.flight_number("X-D-AEMA") == "X-D-AEMA"  # as the planner names a flight that it adds
 
 
 @given(st.text("0123456789-+/.,: TZamyeinf\u0663\u00b2", max_size=30))
