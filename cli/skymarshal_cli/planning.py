@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,11 +16,11 @@ from skymarshal.errors import BadInput
 from skymarshal_cli.output import AsJson, print_json, print_table, say, terminal, warn
 
 if TYPE_CHECKING:
+    from skymarshal.agents.decision import Change
     from skymarshal.planner import Candidate, Status
-    from skymarshal_cli.plan_files import Job
 
 _SECONDS = 60.0
-_START_UP_SECONDS = 0.3  # before the command began, and again after it ends
+_START_UP_SECONDS = 0.3  # that Python took before the command began
 _LINE_EVERY = 5.0  # seconds, where progress goes to a file
 _FLIGHTS_SHOWN = 20
 
@@ -45,6 +45,7 @@ def plan(
     if time_limit is not None and not 0 < time_limit < math.inf:
         raise BadInput("--time-limit must be a number of seconds above zero")
 
+    from skymarshal.agents import changes
     from skymarshal.planner import solve
     from skymarshal_cli.plan_files import PlanFolder, read_job
 
@@ -57,7 +58,7 @@ def plan(
     folder = PlanFolder(out, job, settings=(work, seed)) if out else None
     if resume := folder.checkpoint() if folder else None:
         warn(f"Carrying on from the checkpoint in {out}")
-    # The search makes millions of small objects and few cycles, so looking for those less often saves a fifth.
+    # The search makes millions of small objects and few cycles, so looking for those less often saves time.
     gc.set_threshold(100_000, 50, 100)
     reading = time.monotonic() - started  # writing the plan takes less than this again
     with _progress(job.rates.currency, reading) as (show, seen):
@@ -75,10 +76,11 @@ def plan(
         )
     files = folder.write(best.plan) if folder else []
     first = round(reading + seen[0].seconds, 2) if seen else None
+    listed = changes(job.situation.day, best.plan)
     if as_json:
-        _print_as_json(job, best, files, seconds=round(time.monotonic() - started, 2), first_plan_seconds=first)
+        _print_as_json(best, listed, files, seconds=round(time.monotonic() - started, 2), first_plan_seconds=first)
     else:
-        _print(job, best, files)
+        _print(best, listed, files)
     gc.freeze()  # or Python walks through all of it once more as it exits
 
 
@@ -103,20 +105,14 @@ def _progress(currency: str, offset: float) -> Iterator[tuple[Callable[[Status],
         yield show, shown
 
 
-def _print_as_json(job: Job, best: Candidate, files: list[Path], **times: float | None) -> None:
-    from skymarshal.agents import changes
-
+def _print_as_json(best: Candidate, listed: Sequence[Change], files: list[Path], **times: float | None) -> None:
     cost = {"total": best.cost.total, "currency": best.cost.currency, "parts": best.cost.parts}
-    listed = changes(job.situation.day, best.plan)
     rebooked = len(best.plan.itineraries)
     print_json({"title": best.title, "cost": cost, **times, "files": files, "rebooked": rebooked, "changes": listed})
 
 
-def _print(job: Job, best: Candidate, files: list[Path]) -> None:
-    from skymarshal.agents import changes
-
+def _print(best: Candidate, listed: Sequence[Change], files: list[Path]) -> None:
     say(f"{best.title}.", style="bold")
-    listed = changes(job.situation.day, best.plan)
     if 0 < len(listed) <= _FLIGHTS_SHOWN:
         say()
         rows = [

@@ -21,7 +21,7 @@ _FIRST_SEATING_ROUNDS, _SEATING_ROUNDS, _LAST_SEATING_ROUNDS = 3, 1, 8
 _NOT_WORTH_A_ROUND = 0.01  # of the time
 _NOTE_EVERY = 1.0  # seconds, at the most often
 _MOST_ROUNDS = 30
-_CAREFUL_SECONDS = 8  # after which any feasible plan will do for a start
+_CAREFUL_SECONDS = 10  # after which any feasible plan will do for a start
 _MOVING_TO_SEATING = 4
 
 
@@ -86,7 +86,7 @@ class _Run:
         return best
 
     def for_time(self, start: Plan | None, first: int, seconds: float) -> Found:
-        clock, search = self._clock, self._begin(start or Plan(), first, min(_CAREFUL_SECONDS, seconds / 6))
+        clock, search = self._clock, self._begin(start or Plan(), first, min(_CAREFUL_SECONDS, seconds / 3))
         began = clock()
         best = Found.of(search.recovery)
         noted, noting = clock(), clock() - began

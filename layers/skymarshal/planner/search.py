@@ -1,20 +1,17 @@
-"""Simulated annealing over whole routes. A change is judged by estimates, and priced exactly only if promising."""
+"""Simulated annealing over whole routes."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 from itertools import accumulate, takewhile
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
-from skymarshal.planner.appraisal import Appraiser
-from skymarshal.planner.crews import Roster
-from skymarshal.planner.fleet import Route
+from skymarshal.planner.draft import Draft
 from skymarshal.planner.network import BREACH, NEVER, Hop, Tail
 from skymarshal.planner.parties import Booking
-from skymarshal.planner.proposals import Proposal, Proposer
+from skymarshal.planner.proposals import Proposal
 from skymarshal.planner.recovery import Recovery
-from skymarshal.planner.routing import Router
 from skymarshal.planner.styles import Style
 from skymarshal.planner.timetable import Link
 
@@ -35,27 +32,20 @@ _NOISE = 0.35  # in the worth of each flight to the router
 _BOLDNESS = 0.9  # the most of the riders' losses that a change may overlook, until it is priced exactly
 _TOLL_CHANCE, _LOWEST_TOLL, _HIGHEST_TOLL = 0.5, 500.0, 20_000.0
 _FIRST_TOLLS = (1500.0, 5000.0, 15_000.0, 50_000.0, *[BREACH / 10] * 6)
-_CHAIN = 4  # flights that may be pushed out of their slots in turn
 _REFRESH = 1500  # steps
-_CREW_ROUNDS = 4
 _TIDY_PASSES = 2
 
 
 class Search:
-    """Works on a recovery whose passengers have boarded. `total` is its cost, with surcharges and breaches."""
+    """Chooses which changes to try on a recovery whose passengers have boarded."""
 
     def __init__(self, recovery: Recovery, style: Style, seed: str) -> None:
         self.recovery, self._style, self._random = recovery, style, Random(seed)
-        self._fleet, self._manifest, self._crews = recovery.fleet, recovery.manifest, recovery.crews
-        self._appraiser = Appraiser(recovery, style)
-        self._router = Router(recovery, self._appraiser, self._random)
-        self._proposer = Proposer(recovery, style, self._appraiser.demand, self._random)
+        self._fleet, self._manifest = recovery.fleet, recovery.manifest
+        self._draft = draft = Draft(recovery, style, self._random)
+        self._appraiser, self._router, self._proposer = draft.appraiser, draft.router, draft.proposer
         self._movable = [hop for tail in recovery.problem.tails for hop in tail.planned]
         self._required = [hop for hop in self._movable if hop.required]
-        self._changed = {hop: None for hop in self._fleet.flights() if hop.changed and not hop.fixed}
-        self._flights = sum(self._appraiser.cost(hop, hop.tail, hop.departure) for hop in self._changed)
-        recovery.roster = self._roster(self._changed)
-        self._penalty, self._crew = self._fleet.penalty, self._crew_cost(recovery.roster)
         self._troubled: list[Booking] = []
         self._links: list[Link] = []
         self._link_weights: list[float] = []
@@ -66,7 +56,7 @@ class Search:
 
     @property
     def total(self) -> float:
-        return self._flights + self._penalty + self._crew + self._manifest.total
+        return self._draft.total
 
     @property
     def feasible(self) -> bool:
@@ -88,16 +78,13 @@ class Search:
                 if tail.breaches or (slots.excess and any(slots.crowded(hop) for hop in tail.route)):
                     for _ in range(5 if number else 1):
                         hops = self._proposer.mend(tail)[0][1] if number and tail.breaches else tail.route
-                        self._reroute([(tail, hops)], toll)
-                        self._settle(math.inf)
+                        self._draft.force([(tail, hops)], toll)
                         if not tail.breaches:
                             break
-        if self.recovery.roster.uncovered:
-            self._follow_crews(self._fleet.moved(), rounds=30 * _CREW_ROUNDS)
-            self._settle(math.inf)
+        self._draft.find_crews()
         self._appraiser.measuring = True
 
-    def refresh(self, *, reseat: bool = True) -> None:
+    def _refresh(self, *, reseat: bool = True) -> None:
         """Give everybody in trouble another look at the free seats, and list again who needs what."""
         manifest, demand = self._manifest, self._appraiser.demand
         for booking in sorted(manifest.troubled() if reseat else (), key=lambda booking: -booking.cost):
@@ -112,23 +99,16 @@ class Search:
 
     def anneal(self, steps: int, patience: int) -> None:
         """Try so many changes, or fewer once `patience` of them find nothing better. Ends on the best flights seen."""
-        least, best, since = self.total, self._routes(), 0
+        least, best, since = self.total, self._draft.routes(), 0
         for step in range(steps):
             self.step(step / steps)
             since += 1
             if self.total < least - 1:
-                least, best, since = self.total, self._routes(), 0
+                least, best, since = self.total, self._draft.routes(), 0
             elif since > patience and least < BREACH:
                 break
         if self.total > least + 1:
-            for tail in best:
-                self._fleet.release(tail)
-            for tail, route in best.items():
-                self._fleet.assign(tail, route)
-            self._settle(math.inf)
-
-    def _routes(self) -> dict[Tail, Route]:
-        return {tail: [(hop, hop.departure) for hop in tail.route] for tail in self.recovery.problem.tails}
+            self._draft.go_back_to(best)
 
     def tidy(self) -> None:
         """Take back every change that gains nothing, and let each changed flight leave as soon as it pays to."""
@@ -136,12 +116,12 @@ class Search:
         router.noise, router.waits_for_crew = 0.0, True
         for _ in range(_TIDY_PASSES):
             before = self.total
-            tails = dict.fromkeys(tail for hop in self._changed for tail in (hop.home, hop.tail) if tail)
+            tails = dict.fromkeys(tail for hop in self._draft.changed for tail in (hop.home, hop.tail) if tail)
             for tail in takewhile(lambda _: not self.stop(), tails):
                 for propose in (self._proposer.restore, self._proposer.retime):
                     router.not_before = {}
-                    self._try(propose(tail), None, 0.0)
-            self.refresh()
+                    self._draft.attempt(propose(tail), None, 0.0)
+            self._refresh()
             if self.total > before - 1:
                 return
 
@@ -162,7 +142,7 @@ class Search:
         temperature = self._temper.heat * max(0.0, 1 - 1.1 * done)
         self.steps += 1
         if self._stale or self.steps % _REFRESH == 0:
-            self.refresh(reseat=self.steps == 1 or not self._stale)
+            self._refresh(reseat=self.steps == 1 or not self._stale)
             self._stale = False
         random, router = self._random, self._router
         router.noise = _NOISE * random.choice((0, 1, 2))
@@ -174,18 +154,7 @@ class Search:
         toll = (
             _LOWEST_TOLL * (_HIGHEST_TOLL / _LOWEST_TOLL) ** random.random() if random.random() < _TOLL_CHANCE else None
         )
-        self._try(proposal, toll, -temperature * math.log(1 - random.random()))
-
-    def _try(self, proposal: Proposal, toll: float | None, allowed: float) -> None:
-        self._reroute(proposal, toll)
-        self._make_room(toll)
-        if self._crews.shifts:
-            moved = self._fleet.moved()
-            if not moved or self._flights_added(moved) + self._estimate(moved) - self._crew > allowed:
-                self._fleet.roll_back()
-                return
-            self._follow_crews(moved, _CREW_ROUNDS)
-        self._settle(allowed)
+        self._draft.attempt(proposal, toll, -temperature * math.log(1 - random.random()))
 
     def _propose(self) -> Proposal:
         random, proposer, style = self._random, self._proposer, self._style
@@ -226,116 +195,8 @@ class Search:
             hops = [service.hop for service, _ in booking.party.booked if not service.hop.fixed]
         elif draw > 1 - _ANYWHERE and not problem.inherits:
             hops = self._movable
-        hops = hops or list(self._changed)
+        hops = hops or list(self._draft.changed)
         if not hops:
             return None, None
         hop = random.choice(hops)
         return hop.tail or hop.home, hop
-
-    def _reroute(self, proposal: Proposal, toll: float | None) -> None:
-        fleet, dropped = self._fleet, list[Hop]()
-        offered = [(tail, hops, tail.route) for tail, hops in proposal]
-        for tail, _ in proposal:
-            fleet.release(tail)
-        for tail, hops, _ in offered:
-            free = [hop for hop in self._proposer.merged(hops, dropped) if hop.tail is None]
-            fleet.assign(tail, self._router.route(tail, free, toll))
-            dropped = [hop for hop in hops if hop.tail is None and hop in fleet.was]
-
-    def _make_room(self, toll: float | None) -> None:
-        """Have other flights give up the slots that were bought. They may buy in their turn, at a higher toll."""
-        fleet, slots = self._fleet, self._fleet.slots
-        for turn in range(_CHAIN):
-            if toll is None or not slots.excess:
-                return
-            users = (hop for hop in slots.users[self._random.choice(slots.overfull())] if hop not in fleet.was)
-            hops = list(users)
-            if not hops:
-                return
-            hop = min(self._random.choices(hops, k=3), key=self._surplus)
-            assert hop.tail
-            toll *= 3
-            self._reroute([(hop.tail, hop.tail.route)], toll if turn < 1 and self._random.random() < 0.5 else None)
-
-    def _surplus(self, hop: Hop) -> float:
-        appraiser = self._appraiser
-        own = appraiser.cost(hop, None, 0) - appraiser.cost(hop, hop.tail, hop.departure)
-        return own + appraiser.riders(hop, hop.tail, hop.departure)
-
-    def _follow_crews(self, moved: list[Hop], rounds: int) -> None:
-        """Delay the flights whose crews now come late, then hold or drop those that are still without one."""
-        crews, router = self._crews, self._router
-        for _ in range(rounds):
-            waiting = (later for hop in moved if hop.tail for later in crews.next_flights(hop))
-            hop = next((each for each in waiting if not each.fixed and each.departure < crews.ready(each)), None)
-            if hop is None or not router.waits_for_crew:
-                uncovered = self._roster([*self._changed, *moved]).uncovered
-                hop = next((each for each in uncovered if each in moved or not self.steps), None)
-                if hop is None:
-                    return
-                router.not_before[hop] = self._random.choice([*crews.later_chances(hop), NEVER])
-            assert hop.tail
-            self._reroute([(hop.tail, hop.tail.route)], None)
-            moved = self._fleet.moved()
-
-    def _roster(self, hops: Iterable[Hop]) -> Roster:
-        if not self._crews.shifts:
-            return Roster()
-        services = self._manifest.timetable.services
-        changed = [hop for hop in dict.fromkeys(hops) if hop.changed]
-        return self._crews.roster(
-            changed, [h for h in changed if not h.flight and h in services and services[h].riders]
-        )
-
-    def _crew_cost(self, roster: Roster) -> float:
-        return self._crews.cost(roster) + BREACH * len(roster.uncovered)
-
-    def _settle(self, allowed: float) -> None:
-        """Keep the change under way if it adds less than `allowed` to the total, and otherwise take it back."""
-        fleet, manifest, appraiser = self._fleet, self._manifest, self._appraiser
-        moved = fleet.moved()
-        flights = self._flights_added(moved)
-        allowed -= flights - self._crew
-        if not moved or (allowed < math.inf and self._estimate(moved) > allowed):
-            fleet.roll_back()
-            return
-        limit = manifest.total + allowed
-        services = manifest.publish(moved)
-        upset = manifest.check(services)
-        upset |= {booking: None for s in services if s.flies for booking in appraiser.demand.takers(s)}
-        if manifest.reseat_all(upset, limit):
-            roster = self._roster([*self._changed, *moved])
-            if manifest.total + self._crew_cost(roster) <= limit:
-                self._commit(moved, flights, roster)
-                return
-        manifest.roll_back()
-        fleet.roll_back()
-        for hop in moved:
-            appraiser.doubt(hop)
-
-    def _flights_added(self, moved: list[Hop]) -> float:
-        """What the change under way adds to the flights' own costs and the fleet's penalties."""
-        cost, fleet = self._appraiser.cost, self._fleet
-        own = sum(cost(hop, hop.tail, hop.departure) - cost(hop, *fleet.was[hop]) for hop in moved)
-        return own + fleet.penalty - self._penalty
-
-    def _estimate(self, moved: list[Hop]) -> float:
-        riders, was = self._appraiser.riders, self._fleet.was
-        return sum(riders(hop, *was[hop]) - riders(hop, hop.tail, hop.departure) for hop in moved)
-
-    def _commit(self, moved: list[Hop], flights: float, roster: Roster) -> None:
-        fleet, touched = self._fleet, self._manifest.touched()
-        tails = [tail for hop in moved for tail in (hop.tail, fleet.was[hop][0]) if tail]
-        self._proposer.note(list(dict.fromkeys(tails)), moved)
-        self._appraiser.note(touched)
-        if self.steps:
-            self._appraiser.demand.add(touched)
-        for hop in moved:
-            if hop.changed and (hop.tail or hop.flight):
-                self._changed[hop] = None
-            else:
-                self._changed.pop(hop, None)
-        self._flights += flights - (fleet.penalty - self._penalty)
-        self._penalty, self._crew, self.recovery.roster = fleet.penalty, self._crew_cost(roster), roster
-        fleet.commit()
-        self._manifest.commit()

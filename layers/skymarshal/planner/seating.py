@@ -22,7 +22,13 @@ _WORTH_KEEPING = 30.0  # a journey that is dearer than its party's best by more 
 _MOVE_CHARGE = 0.01  # nobody is moved for nothing
 _CONVERGED = 0.002  # the share of the cost that a round must still save
 _LEG_CHARGE, _FADING = 0.5, 0.6  # as a share of what the average passenger costs, and what each round leaves of it
-_OPTIONS = {"output_flag": False, "threads": 1, "presolve": "off", "simplex_dual_edge_weight_strategy": 1}
+_DEVEX = 1  # the quickest of the dual simplex's pricing rules on these programmes
+_OPTIONS: dict[str, int | str] = {
+    "output_flag": False,
+    "threads": 1,
+    "presolve": "off",
+    "simplex_dual_edge_weight_strategy": _DEVEX,
+}
 
 
 class Seating:
@@ -38,6 +44,7 @@ class Seating:
         self._parties: dict[Party, int] = {}
         self._seats: dict[Leg, int] = {}
         self._room: list[int] = []  # by row
+        self._bounds: list[int] = []  # the same, as the model last had it
         self._columns: dict[tuple[Party, Legs], None] = {}
         self._duals: list[float] = []
         self._counts: list[float] = []
@@ -130,9 +137,12 @@ class Seating:
 
     def _extend_model(self) -> None:
         highs, known = self._highs, self._highs.getNumRow()
-        upper, lower, none = np.array(self._room, float), np.full(len(self._room), -np.inf), _indices([])
-        highs.addRows(len(upper) - known, lower[known:], upper[known:], 0, none, none, np.array([]))
-        highs.changeRowsBounds(known, np.arange(known, dtype=np.int32), lower[:known], upper[:known])
+        upper, none = np.array(self._room[known:], float), _indices([])
+        highs.addRows(len(upper), np.full(len(upper), -np.inf), upper, 0, none, none, np.array([]))
+        for row, (old, new) in enumerate(zip(self._bounds, self._room, strict=False)):
+            if new != old:
+                highs.changeRowBounds(row, -np.inf, new)
+        self._bounds = list(self._room)
         columns = list(self._columns)[highs.getNumCol() :]
         starts, rows = [], list[int]()
         for party, legs in columns:

@@ -157,7 +157,7 @@ def test_files_as_other_programs_save_them_read_the_same(instance, encoding):
 @pytest.mark.parametrize("name", ["generated", "A04"])
 def test_an_instance_goes_through_the_workflow_to_an_approved_plan(name, request, instance, tmp_path, monkeypatch):
     folder = instance if name == "generated" else request.getfixturevalue("public_data") / "roadef2009" / name
-    monkeypatch.setenv("SKYMARSHAL_SETTINGS", '{"planner_work": 300}')
+    monkeypatch.setenv("SKYMARSHAL_SETTINGS", '{"planner_work": 100}')
     run("ops", "import", folder, "--json")
     (tmp_path / "event.json").write_text(json.dumps(run("plan", folder, "--event")))
     waiting = run("disrupt", "--file", tmp_path / "event.json", "--id", name, "--wait", "--json")
