@@ -41,13 +41,16 @@ def decide_by(brief: Brief, plan: Plan) -> dt.datetime | None:
         )
         differing |= next(rosters) ^ next(rosters)
 
+    now = brief.situation.now
+    soonest = now + dt.timedelta(minutes=brief.situation.decision_minutes)
+    # An overdue flight is shown leaving at once, or in the past. It is still held, and can wait for the verdict.
+    overdue = {each for each in differing if each in day.flights and day.flights[each].departure < now}
     flights = (version.flights.get(each) for each in differing for version in (idle, acting))
-    moments = [flight.departure for flight in flights if flight and not flight.cancelled]
+    moments = [max(f.departure, soonest if f.id in overdue else now) for f in flights if f and not f.cancelled]
     moments += (call_by(brief, acting, duty) for duty in reserves_called(day, plan))
     # A seat on a flight that is about to leave may be lost, but must not cost the approver all the time to decide.
-    soonest = brief.situation.now + dt.timedelta(minutes=brief.situation.decision_minutes)
     moments += (max(flight.departure, soonest) for flight in _rebooked_on(plan, idle, acting))
-    return max(min(moments), brief.situation.now) if moments else None
+    return max(min(moments), now) if moments else None
 
 
 def _rebooked_on(plan: Plan, idle: Day, acting: Day) -> Iterator[Flight]:

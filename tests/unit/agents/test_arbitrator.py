@@ -73,6 +73,11 @@ def test_an_option_lapses_when_the_flight_that_it_rebooks_on_leaves():
     assert decide_by(brief_on(replace(delay, decision_minutes=90)), plan) == at("14:30")
 
 
+def test_an_overdue_flight_leaves_time_to_decide():
+    held = replace(situation(day(F1), FlightDelay(flight="F1", minutes=25), now="15:00"), decision_minutes=15)
+    assert decide_by(brief_on(held), Plan(flights=(replace(F1, cancelled=True),))) == at("15:15")
+
+
 def test_weights_change_the_order_and_lift_no_veto(done):
     assert offered(done.decide(weights=Weights(per_changed_flight=1e6)))[0] == "cancel"
     assert "swap" not in offered(done.decide(weights=Weights(crew=1e9)))
