@@ -13,12 +13,15 @@ from typing import Any, Literal
 import msgspec
 
 from skymarshal.agents import Answer, KnowledgeBase, Model, ask
+from skymarshal.airline.facts import FlightCancelled, FlightDelay
 from skymarshal.airline.fields import Detail, load_detail
 from skymarshal.airline.lookup import find_flight
-from skymarshal.airline.plan import Directive
-from skymarshal.airline.reports import Report, parse_report
+from skymarshal.airline.model import Flight
+from skymarshal.airline.plan import Directive, Situation
+from skymarshal.airline.reports import Report, describe, parse_report
 from skymarshal.airline.reports.parsing import MAX_DELAY_MINUTES
 from skymarshal.airline.rules import departed
+from skymarshal.airline.schedule import minutes_between
 from skymarshal.airline.spelling import in_utc
 from skymarshal.airline.store import clear_facts
 from skymarshal.checkpoint import ThreadManager
@@ -123,6 +126,8 @@ class Desk:
                 raise BadInput(f"{leg.number} cannot leave earlier than planned, or in the past")
             if departure - leg.departure > dt.timedelta(minutes=MAX_DELAY_MINUTES):
                 raise BadInput(f"{leg.number} cannot be delayed past the limit of {MAX_DELAY_MINUTES // 60} hours")
+        if action != "cancel":
+            _check_against_facts(situation, leg, departure or leg.departure)
         order = msgspec.to_builtins(Directive(flight=leg.id, action=action, departure=departure))
         done = {"lock": "locked", "cancel": "cancelled", "retime": "retimed"}[action]
         reason = f"The controller {done} {leg.number} {leg.origin}-{leg.destination}"
@@ -200,6 +205,15 @@ def thread_id_for(detail: Detail, chosen: str | None = None) -> str:
     thread_id = chosen if chosen is not None else parse_report(detail).id or uuid.uuid4().hex[:12]
     check_id("thread id", thread_id)
     return thread_id
+
+
+def _check_against_facts(situation: Situation, leg: Flight, departure: dt.datetime) -> None:
+    """An order stands in every later round, so one that no plan can follow would leave the thread without options."""
+    for fact in situation.all_facts:
+        if isinstance(fact, FlightCancelled | FlightDelay) and fact.flight == leg.id:
+            late = minutes_between(leg.scheduled_departure, departure)
+            if isinstance(fact, FlightCancelled) or late < fact.minutes:
+                raise Refused(f"No plan could follow that order: {describe(fact, situation.day)}")
 
 
 def _content(detail: Detail) -> dict[str, Any]:

@@ -183,6 +183,14 @@ def test_the_controller_steers_every_option(desk, action, departure, expected):
     assert approve(desk).status == "completed"
 
 
+def test_an_order_against_the_report_is_refused(desk):
+    desk.report(delay("SM110", 60), "t")
+    for action, departure in (("lock", None), ("retime", at("10:59"))):
+        with pytest.raises(Refused, match="is delayed by 1 h"):
+            desk.steer("t", "SM110", action, departure=departure)
+    assert changes(desk.steer("t", "SM110", "retime", departure=at("11:00")))["SM110"][1] == "11:00"
+
+
 def test_an_order_that_cannot_be_followed_is_refused(desk):
     desk.report(outage("A1", reported_at="10:30") | {"from": f"{DATE}T13:00Z", "until": f"{DATE}T18:00Z"}, "t")
     with pytest.raises(Refused, match="already left"):
