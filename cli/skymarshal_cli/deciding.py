@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from skymarshal.errors import BadInput
-from skymarshal_cli.output import AsJson, ThreadId, report
+from skymarshal_cli.output import AsJson, ThreadId, report, say
 from skymarshal_cli.session import Session, Wait, Who, conclude
 
 Groups = Annotated[list[str] | None, typer.Option("--group", help="Embedded: a group that you decide for.")]
@@ -109,7 +109,10 @@ def withdraw(
         else:
             session.desk.withdraw(thread_id, reason, by=session.who)
 
-    conclude(session.follow(thread_id, close), as_json)
+    view = session.follow(thread_id, close)
+    conclude(view, as_json)
+    if not as_json and not view["what_if"]:
+        say("Later plans no longer take this disruption into account.")
 
 
 def token(thread_id: ThreadId, as_json: AsJson = False) -> None:

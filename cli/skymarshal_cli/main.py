@@ -30,13 +30,25 @@ app.add_typer(users.app, name="users", rich_help_panel="Running it")
 app.add_typer(local.app, name="local", rich_help_panel="Running it")
 
 
+class _WithFields(logging.Formatter):
+    """The library says which thread and checkpoint a message is about in its fields."""
+
+    _STANDARD = frozenset({*vars(logging.makeLogRecord({})), "message", "metric"})
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        fields = (f"{name}={value}" for name, value in vars(record).items() if name not in self._STANDARD)
+        return printable(" ".join((record.message, *fields)))
+
+
 @app.callback()
 def _options(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step to standard error.")] = False,
 ) -> None:
     """Multi-agent decisions that are never lost, repeated or taken without a person's approval."""
     library = logging.getLogger("skymarshal")
-    library.addHandler(logging.StreamHandler() if verbose else logging.NullHandler())
+    handler = logging.StreamHandler() if verbose else logging.NullHandler()
+    handler.setFormatter(_WithFields())
+    library.handlers = [handler]
     library.setLevel(logging.INFO)
 
 

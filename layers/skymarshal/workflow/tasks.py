@@ -128,5 +128,6 @@ def _fail(journal: Journal, wave: Wave, task: Task, error: Exception, facts: dic
     # The message may quote the task's data, so it stays in the store and out of the log.
     about = {"thread_id": journal.thread_id, "checkpoint_id": ids.task_error(*key), "error": type(error).__name__}
     metric = "TaskFailures" if final else "Throttles" if status == "throttled" else None
-    log.warning("attempt failed", extra=about | ({"metric": metric} if metric else {}))
+    extra = about | ({"metric": metric} if metric else {})
+    log.warning("attempt %d at %s/%s failed: %s", facts["attempt"], wave.name, task.name, about["error"], extra=extra)
     return None if final else min(task.backoff * 2 ** min(used, 20), _LONGEST_PAUSE) * random.uniform(0.5, 1)

@@ -90,6 +90,15 @@ def test_steering_retrying_and_withdrawing(cli, waiting):
     assert cli.json("withdraw", "t", "--reason", "false alarm")["status"] == "withdrawn"
 
 
+def test_withdrawing_a_rejected_report_says_what_it_did(cli, waiting):
+    cli("reject", "t", "--reason", "too dear")
+    assert "no longer take this disruption into account" in cli("withdraw", "t").out
+
+
+def test_the_verbose_log_says_what_each_line_is_about(cli, waiting):
+    assert "verdict thread_id=t verdict=approved" in cli("-v", "approve", "t").err
+
+
 def test_a_what_if_and_what_differs(cli, waiting):
     fork = cli.json("replay", "t", "--from", "phase1_complete", "--set", f"until={DATE}T09:00Z")
     assert (fork["what_if"]["thread_id"], fork["decision"]["baseline"]["cost"]["total"]) == ("t", 0)
