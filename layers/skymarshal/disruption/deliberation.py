@@ -1,6 +1,7 @@
 """The three phases. Each task reads earlier results, calls the agents or the planner, and returns what they say."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -8,6 +9,8 @@ from msgspec import Struct
 
 from skymarshal import agents, planner
 from skymarshal.agents import Assessment, Decision, KnowledgeBase, Revision
+from skymarshal.airline.facts import FlightCancelled, FlightDelay
+from skymarshal.airline.plan import Situation
 from skymarshal.disruption.services import Services
 from skymarshal.disruption.snapshot import model_for, snapshot_of
 from skymarshal.planner import Candidate, NoFeasiblePlan, Progress
@@ -82,7 +85,17 @@ def arbitrate(services: Services, ctx: Context) -> Decision:
     )
     ctx.confidence = decision.confidence
     clashes = tuple(f"The planner found no way round this: {clash}" for clash in plans.clashes)
-    return msgspec.structs.replace(decision, notes=decision.notes + clashes)
+    return msgspec.structs.replace(decision, notes=(*_too_late(snapshot.brief.situation), *decision.notes, *clashes))
+
+
+def _too_late(situation: Situation) -> Iterator[str]:
+    """Doing nothing seems to cost nothing when the reported flight has left, so the approver is told why."""
+    for fact in situation.facts:
+        if isinstance(fact, FlightDelay | FlightCancelled) and (flight := situation.day.flights[fact.flight]).departed:
+            yield (
+                f"{flight.number} has already left {flight.origin}, and what it does to later flights is not planned "
+                "for. Withdraw this report, and report the delay of the next flight."
+            )
 
 
 def plans_of(results: Any) -> Plans:

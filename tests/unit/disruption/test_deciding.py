@@ -137,6 +137,11 @@ def test_another_plan_sees_the_knock_on_of_a_report_that_the_feed_also_has(desk)
     assert [change["departure"][11:16] for change in knock_on if change["flight"] == "SM111"] == ["14:00"]
 
 
+def test_the_approver_is_told_that_a_reported_flight_has_left(desk):
+    update(desk, "SM110", actual_departure=f"{DATE}T11:00Z")
+    assert "SM110 has already left H01" in decision(desk.report(delay("SM110", 60, reported_at="11:05")))["notes"][0]
+
+
 def test_a_costly_option_needs_two_people(desk_with):
     desk = desk_with(approval={"two_approvers_above": 10_000})
     options = desk.report(outage("A1"), "t").request.options
