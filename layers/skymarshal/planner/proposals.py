@@ -15,6 +15,7 @@ _Option = TypeVar("_Option")
 
 _ADOPTED = 6  # cancelled flights offered to a tail at once
 _TRADERS = 0.3  # the share of swaps that look for a partner whose flights have changed already
+_VIAS = 4
 _RESTORED = 6  # tails at once
 _LATE_TOLERANCE = 45.0  # minutes of misfit that make a partner half as likely
 
@@ -78,6 +79,25 @@ class Proposer:
             for _ in range(2):
                 hops = self._with_ferry(tail, hops)
         return [(tail, hops)]
+
+    def rescue(self, tail: Tail) -> Proposal:
+        """Ferries to the tail's check from some point before it: straight there, or by way of other airports."""
+        checks = [stop for stop in tail.stops if stop.airport is not None]
+        if not checks or self._random.random() < 0.3:
+            return self.mend(tail)
+        check, block = self._random.choice(checks), self._problem.block_minutes
+        before = [stand for stand in stands(tail) if stand.ready < check.start]
+        if not before or check.airport is None:
+            return self.mend(tail)
+        _, place, airport, *_ = self._random.choice(before)
+        ways = {
+            via: there + on
+            for via in range(len(self._problem.codes))
+            if (there := block(airport, via)) and (on := block(via, check.airport)) and max(there, on) <= tail.range
+        }
+        vias = sorted(ways, key=lambda via: ways[via] * self._random.uniform(1, 2))[:_VIAS]
+        ferries = self._extras(*product([airport], [*vias, check.airport]), *product(vias, [check.airport]))
+        return [(tail, self.with_cancelled(tail, tail.route[:place] + ferries + tail.route[place:]))]
 
     def retime(self, tail: Tail) -> Proposal:
         return [(tail, tail.route)]

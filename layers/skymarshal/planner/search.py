@@ -31,7 +31,8 @@ _ANYWHERE = 0.5  # the share that look at any flight, where a saving counts wher
 _NOISE = 0.35  # in the worth of each flight to the router
 _BOLDNESS = 0.9  # the most of the riders' losses that a change may overlook, until it is priced exactly
 _TOLL_CHANCE, _LOWEST_TOLL, _HIGHEST_TOLL = 0.5, 500.0, 20_000.0
-_FIRST_TOLLS = (1500.0, 5000.0, 15_000.0, 50_000.0, *[BREACH / 10] * 6)
+_DEAREST_TOLL = 50_000.0  # beyond it, a flight keeps a full slot only so as not to break another rule
+_FIRST_TOLLS = (1500.0, 5000.0, 15_000.0, _DEAREST_TOLL, *[BREACH / 10] * 12)
 _REFRESH = 1500  # steps
 _TIDY_PASSES = 2
 
@@ -77,8 +78,8 @@ class Search:
                 self._appraiser.measuring = not hurry()
                 if tail.breaches or (slots.excess and any(slots.crowded(hop) for hop in tail.route)):
                     for _ in range(5 if number else 1):
-                        hops = self._proposer.mend(tail)[0][1] if number and tail.breaches else tail.route
-                        self._draft.force([(tail, hops)], toll)
+                        stuck = number and (tail.breaches or (tail.stops and toll > _DEAREST_TOLL))
+                        self._draft.force((self._proposer.rescue if stuck else self._proposer.retime)(tail), toll)
                         if not tail.breaches:
                             break
         self._draft.find_crews()
@@ -167,6 +168,8 @@ class Search:
         if tail is None:
             return []
         draw = random.random()
+        if tail.stops and not self.feasible and random.random() < 0.5:
+            return proposer.rescue(tail)
         if tail.traded and random.random() < _RESTORE:
             return proposer.restore(tail)
         if style.swaps and draw < _SWAP:
