@@ -109,7 +109,7 @@ def test_a_first_vote_of_two_is_shown(page):
         visit(page, server, "threads/t1")
         button(page, "Approve A").click()
         button(page, "Approve").click()
-        expect(page.get_by_text("1 of 2 approvals: dana")).to_be_visible()
+        expect(page.get_by_text("1 of 2 approvals: manager")).to_be_visible()
         expect(button(page, "You approved A")).to_be_disabled()
         page.get_by_role("link", name="Inbox").click()
         expect(page.get_by_role("heading", name="Waiting for someone else")).to_be_visible()

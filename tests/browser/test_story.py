@@ -17,7 +17,7 @@ def test_embedded(page):
         page.goto(server.link)
         expect(page.get_by_text("Nothing is waiting.")).to_be_visible()
         assert server.secret not in page.url
-        story(page, desk, DATE, "dana")
+        story(page, desk, DATE, "manager")
 
 
 def test_on_the_stack(page, on_stack):
@@ -25,10 +25,10 @@ def test_on_the_stack(page, on_stack):
         pytest.skip("this emulator cannot run the API stack")
     desk = connect()
     date = load_shuttles(desk, dt.date(2023, 2, 10)).date
-    user = on_stack.json("users", "add", "dana@example.com", "--group", "approver")
+    user = on_stack.json("users", "add", "manager@example.com", "--group", "approver")
 
     page.goto(f"{user['url']}#/report")
-    page.locator("#username").fill("dana@example.com")
+    page.locator("#username").fill("manager@example.com")
     page.locator("#password").fill(user["temporary_password"])
     press(page, "Sign in")
     page.locator("#new_password").fill(PASSWORD)
@@ -36,12 +36,12 @@ def test_on_the_stack(page, on_stack):
     press(page, "Update password")
     expect(page.get_by_role("heading", name="Report a disruption")).to_be_visible()  # where the link led
 
-    story(page, desk, date, "dana@example.com")
+    story(page, desk, date, "manager@example.com")
 
     # Once its token has expired, the page must renew it without asking.
     page.evaluate("sessionStorage.tokens = JSON.stringify({...JSON.parse(sessionStorage.tokens), id: '', expires: 0})")
     page.reload()
-    expect(page.get_by_role("banner")).to_contain_text("dana@example.com")
+    expect(page.get_by_role("banner")).to_contain_text("manager@example.com")
     press(page, "Sign out")
     expect(page.locator("#username")).to_be_visible()
 

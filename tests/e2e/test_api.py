@@ -131,4 +131,4 @@ def test_the_embedded_console_votes_by_direct_callback_on_a_stage(desk):
         digest = settled(desk, "api-callback").request.digest
         assert send("threads/api-callback/approve", {"digest": "0" * 64}).status == 409
         approval = send("threads/api-callback/approve", {"digest": digest}).body["approval"]
-    assert (approval["via"], approval["approvers"]) == ("callback", ["dana"])
+    assert (approval["via"], approval["approvers"]) == ("callback", ["manager"])

@@ -65,7 +65,7 @@ def request(method, url, body=None, *, token=None, headers=None):
 
 
 @contextlib.contextmanager
-def serving(desk, name="dana", groups=("approver",)):
+def serving(desk, name="manager", groups=("approver",)):
     """The embedded server, on a free port."""
     with ConsoleServer(desk, Caller(name=name, groups=groups)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

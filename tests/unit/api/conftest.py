@@ -19,7 +19,7 @@ class Gateway:
     def __init__(self, desk, **options):
         self.desk, self._app = desk, App(desk, identity.gateway_caller, **options)
 
-    def user(self, name="dana", groups="[approver]", **claims):
+    def user(self, name="manager", groups="[approver]", **claims):
         claims = {"token_use": "id", "email": f"{name}@example.com", "cognito:groups": groups} | claims
         return self.caller({"jwt": {"claims": {name: value for name, value in claims.items() if value}}})
 

@@ -2,17 +2,17 @@ import pytest
 
 from tests.support.shuttles import delay, flown
 
-DANA, DANAS_ROLE = "arn:aws:iam::111122223333:user/dana", "arn:aws:sts::111122223333:assumed-role/Ops/dana"
+MANAGER, MANAGERS_ROLE = "arn:aws:iam::111122223333:user/manager", "arn:aws:sts::111122223333:assumed-role/Ops/manager"
 STRANGER = "arn:aws:sts::111122223333:assumed-role/Ops/any-name"
 
 
 def test_the_record_names_whom_the_token_names(gateway):
-    dana = gateway.user("Dana")
-    digest = dana("GET", "threads/t1").body["request"]["digest"]
-    view = dana("POST", "threads/t1/approve", {"option": "A", "comment": "<b>go</b>", "digest": digest}).body
+    manager = gateway.user("Manager")
+    digest = manager("GET", "threads/t1").body["request"]["digest"]
+    view = manager("POST", "threads/t1/approve", {"option": "A", "comment": "<b>go</b>", "digest": digest}).body
     assert view["status"] == "completed"
     approval = view["approval"]
-    assert (approval["approvers"], approval["comment"]) == (["dana@example.com"], "<b>go</b>")
+    assert (approval["approvers"], approval["comment"]) == (["manager@example.com"], "<b>go</b>")
     assert (approval["option"], approval["digest"]) == ("A", digest)
     assert approval["not_assessed"] == view["decision"]["not_assessed"] != []
     assert flown(gateway.desk)["SM110"][0] == "SPARE1"
@@ -53,16 +53,16 @@ def test_a_vote_on_a_decision_that_has_changed_is_refused(gateway, door):
 
 
 def test_one_person_counts_once_however_they_sign_in(gateway_with, linked):
-    linked["dana@example.com"] = [DANA, DANAS_ROLE]
+    linked["manager@example.com"] = [MANAGER, MANAGERS_ROLE]
     gateway = gateway_with(quorum=2)
-    assert gateway.aws(DANA)("POST", "threads/t1/approve").body["status"] == "awaiting_approval"
-    for again in (gateway.user("DANA"), gateway.aws(DANAS_ROLE)):
+    assert gateway.aws(MANAGER)("POST", "threads/t1/approve").body["status"] == "awaiting_approval"
+    for again in (gateway.user("MANAGER"), gateway.aws(MANAGERS_ROLE)):
         reply = again("POST", "threads/t1/approve")
-        assert (reply.status, "dana@example.com has already voted" in reply.body["message"]) == (409, True)
+        assert (reply.status, "manager@example.com has already voted" in reply.body["message"]) == (409, True)
     unknown = gateway.aws(STRANGER)("POST", "threads/t1/approve")
     assert (unknown.status, "--aws-identity" in unknown.body["message"]) == (403, True)
     view = gateway.user("rui")("POST", "threads/t1/approve").body
-    assert view["approval"]["approvers"] == ["dana@example.com", "rui@example.com"]
+    assert view["approval"]["approvers"] == ["manager@example.com", "rui@example.com"]
 
 
 def test_an_unlinked_aws_identity_decides_alone_under_its_arn(gateway):
@@ -80,13 +80,13 @@ def mine(send):
 
 
 def test_the_inbox_has_the_most_urgent_first_and_nothing_closed(gateway):
-    dana = gateway.user()
+    manager = gateway.user()
     gateway.desk.report(delay("SM122", 200), "later")
-    waiting = dana("GET", "inbox").body["waiting"]
+    waiting = manager("GET", "inbox").body["waiting"]
     assert [each["thread"]["thread_id"] for each in waiting] == ["t1", "later"]
     assert waiting[0]["due"] < waiting[1]["due"]
-    dana("POST", "threads/t1/reject", {"reason": "no"})
-    assert (mine(dana), mine(gateway.user("val", "[viewer]"))) == ({"later": True}, {"later": False})
+    manager("POST", "threads/t1/reject", {"reason": "no"})
+    assert (mine(manager), mine(gateway.user("val", "[viewer]"))) == ({"later": True}, {"later": False})
 
 
 def test_what_i_have_voted_on_no_longer_waits_for_me(gateway_with):

@@ -63,7 +63,7 @@ def test_a_large_body_is_refused_and_a_large_answer_compressed(server):
 def test_the_command_prints_a_link_that_decides_and_stops_on_ctrl_c():
     desk = shuttle_desk()
     desk.report(outage("A1"), "t1")
-    with subprocess.Popen([*COMMAND, "--as", "Dana", "--json"], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*COMMAND, "--as", "Manager", "--json"], stdout=subprocess.PIPE, text=True) as process:
         try:
             printed = "".join(process.stdout.readline() for _ in range(3))
             url, secret = json.loads(printed)["url"].split("#secret=")
@@ -71,7 +71,7 @@ def test_the_command_prints_a_link_that_decides_and_stops_on_ctrl_c():
             eventually(lambda: desk.runner.get("t1").status == "completed")
         finally:
             process.send_signal(signal.SIGINT)
-    assert (process.returncode, desk.runner.get("t1").approval.approvers) == (0, ["Dana"])
+    assert (process.returncode, desk.runner.get("t1").approval.approvers) == (0, ["Manager"])
 
 
 def test_a_port_in_use_is_one_clear_message(server):

@@ -83,7 +83,7 @@ def test_every_checkpoint_can_be_read_and_the_export_verifies(gateway, tmp_path)
     send("POST", "threads/t1/approve")
     rows = send("GET", "threads/t1/history").body["checkpoints"]
     states = {row["name"]: send("GET", f"threads/t1/checkpoint?id={quote(row['id'])}").body["state"] for row in rows}
-    assert states["approval_decided"]["approvers"] == ["dana@example.com"]
+    assert states["approval_decided"]["approvers"] == ["manager@example.com"]
     (tmp_path / "t1.json").write_text(send("GET", "threads/t1/export").text)
     assert verify_export(tmp_path / "t1.json", gateway.desk.services.saver.public_key()).ok
     assert send("GET", "threads/t1/verification").body["ok"]
