@@ -2,19 +2,20 @@
 
 import pytest
 
-_OFF_THE_SHARED_STAGE = ("test_local", "test_workflow_machine")
-_SLOWEST = ("e2e", "faults", "infra", "browser")
+_SHARED = {"browser": "stage", "e2e": "stage", "infra": "templates"}
+_SHARING_NOTHING = ("test_local", "test_workflow_machine")
+_SLOWEST = ("e2e", "faults", "infra", "contract")
 
 
 def _group(path):
-    """The deployed stage and the synthesized templates are shared by a folder. Other fixtures, by a module."""
-    shares = path.parent.name in ("e2e", "infra") and path.stem not in _OFF_THE_SHARED_STAGE
-    return path.parent.name if shares else path.stem
+    """The deployed stage and the synthesized templates are shared by folders. Other fixtures, by a module."""
+    return path.stem if path.stem in _SHARING_NOTHING else _SHARED.get(path.parent.name, path.stem)
 
 
 def _rank(item):
-    folder = item.path.parent.name
-    return _group(item.path) != "e2e", _SLOWEST.index(folder) if folder in _SLOWEST else len(_SLOWEST)
+    if _group(item.path) == "stage":
+        return -1
+    return next((rank for rank, folder in enumerate(_SLOWEST) if folder in item.path.parts[-3:]), len(_SLOWEST))
 
 
 @pytest.hookimpl(tryfirst=True)
