@@ -93,11 +93,15 @@ class Fleet:
                     yield self.costs.delayed(hop).parts(max(0, hop.departure - hop.planned))
 
     def clashes(self) -> Iterator[str]:
-        for hop in self.problem.hops.values():
+        ordered = {directive.flight for directive in self.problem.situation.directives}
+        for name, hop in self.problem.hops.items():
             if hop.required and hop.tail is None:
                 rules = [stop.rule for stop in hop.home.stops] if hop.home else []
                 against = ", ".join(dict.fromkeys([*rules, *self.slots.closing(hop)])) or "the times of its rotation"
-                yield f"the order that {hop.label} must fly clashes with {against}"
+                must = (
+                    f"the order that {hop.label} must fly" if name in ordered else f"{hop.label}, too late to change,"
+                )
+                yield f"{must} clashes with {against}"
         for tail in self.problem.tails:
             for rule in breaches(tail):
                 others = [stop.rule for stop in tail.stops if stop.rule != rule]

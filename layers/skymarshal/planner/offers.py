@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime as dt
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from skymarshal.planner.styles import (
     FEWEST_CHANGES,
     NO_CANCELLATIONS,
     NO_CREW_LIMITS,
+    NO_NEW_FLIGHTS,
     ON_TIME,
     OWN_AIRCRAFT,
     Style,
@@ -28,6 +30,8 @@ from skymarshal.planner.task import Found, Task
 _WORK_FOR_A_FLIGHT, _WORK_FOR_A_LATE_FLIGHT = 8, 250
 _LEAST_WORK, _USUAL_WORK, _MOST_WORK = 300, 3000, 24_000
 _LEAST_PATIENCE = 20
+_URGENT_MINUTES = 5
+_WORTH_A_NEW_FLIGHT = 0.9  # of the cost of the cheapest plan without one
 _WORTH_SHOWING = 0.98  # of the cheapest legal plan's cost
 
 
@@ -40,7 +44,7 @@ class _Round(NamedTuple):
 _ROUNDS = (
     _Round(OWN_AIRCRAFT, 0.06),
     _Round(ON_TIME, 0.06),
-    _Round(CHEAPEST, 0.35),
+    _Round(NO_NEW_FLIGHTS, 0.35),
     _Round(FEWEST_CHANGES, 0.15, from_cheapest=True),
     _Round(NO_CANCELLATIONS, 0.08, from_cheapest=True),
     _Round(CHEAPEST, 0.25, from_cheapest=True),
@@ -68,15 +72,17 @@ def candidates(
     idle = Plan(flights=do_nothing(situation, rates, rule_set).flights)
     work = _default_work(situation, idle) if work is None else work
     patient = Task(situation, constraints, rates, rule_set, meanwhile=idle)
-    urgent = Task(replace(situation, decision_minutes=0), constraints, rates, rule_set)
-    rounds = [(task, each) for task in (patient, urgent)[: 1 + bool(situation.decision_minutes)] for each in _ROUNDS]
+    rounds = [(patient, each) for each in _ROUNDS]
+    if situation.decision_minutes > _URGENT_MINUTES:
+        urgent = dataclasses.replace(patient, situation=replace(situation, decision_minutes=_URGENT_MINUTES))
+        rounds += [(urgent, each) for each in _ROUNDS]
     first = resume.rounds if resume else 0
     found = {name: rounds[first - 1][0].judge(plan) for name, plan in resume.plans.items()} if resume else {}
     for number, (task, (style, share, from_cheapest)) in enumerate(rounds[first:], first):
         if number == len(_ROUNDS):
             if not _ranked(found)[0].clashes:
                 break
-            found = {}  # no plan can wait for a decision, so look for one that does not
+            found = {}  # no plan can wait so long for a decision, so look for one that needs a quick one
         start = _ranked(found)[0].plan if from_cheapest else idle
         if _could_differ(task, start, style):
             result = _search(task, start, style, round(work * share), f"{seed}/{number}")
@@ -125,10 +131,12 @@ def _shortlist(situation: Situation, found: dict[str, Found]) -> list[Candidate]
     ranked = _ranked(found)
     if ranked[0].clashes:
         raise NoFeasiblePlan(ranked[0].clashes)
+    feasible = [(each, Summary.of(situation, each.plan)) for each in ranked if not each.clashes]
+    plain = min((each.cost.total for each, summary in feasible if not summary.added), default=math.inf)
     kept: list[tuple[Found, Summary]] = []
-    for each in ranked:
-        summary = Summary.of(situation, each.plan)
-        if not each.clashes and not any(summary.adds_nothing_to(cheaper) for _, cheaper in kept):
+    for each, summary in feasible:
+        worthwhile = not summary.added or each.cost.total < _WORTH_A_NEW_FLIGHT * plain
+        if worthwhile and not any(summary.adds_nothing_to(cheaper) for _, cheaper in kept):
             kept.append((each, summary))
     tempting = found.get(NO_CREW_LIMITS.name)
     if tempting and tempting.clashes and tempting.cost.total < _WORTH_SHOWING * ranked[0].cost.total:

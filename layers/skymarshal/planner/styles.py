@@ -16,8 +16,9 @@ class Style(NamedTuple):
 
 
 CHEAPEST = Style("cheapest")
+NO_NEW_FLIGHTS = Style("no-new-flights", new_flights=False)
 OWN_AIRCRAFT = Style("own-aircraft", swaps=False, new_flights=False)
-NO_CANCELLATIONS = Style("no-cancellations", cancellation_surcharge=1e6)
+NO_CANCELLATIONS = Style("no-cancellations", new_flights=False, cancellation_surcharge=1e6)
 ON_TIME = Style("on-time", swaps=False, new_flights=False, long_delay_surcharge=1e6)
 FEWEST_CHANGES = Style("fewest-changes", new_flights=False, change_surcharge=1e4)
-NO_CREW_LIMITS = Style("no-crew-limits", crew_limits=False)
+NO_CREW_LIMITS = Style("no-crew-limits", new_flights=False, crew_limits=False)

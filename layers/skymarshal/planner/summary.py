@@ -10,7 +10,7 @@ _NAMED = 2  # more than this are counted instead
 
 
 class Summary(NamedTuple):
-    """What a plan chooses to do. A cancellation that was reported or ordered is not its choice."""
+    """What a plan chooses to do. A cancellation that was reported is not its choice."""
 
     cancelled: tuple[str, ...]
     swapped: tuple[tuple[str, str], ...]  # each flight with its new tail
@@ -22,7 +22,6 @@ class Summary(NamedTuple):
     def of(cls, situation: Situation, plan: Plan) -> "Summary":
         day = situation.day
         given = {fact.flight for fact in situation.facts if isinstance(fact, FlightCancelled)}
-        given |= {directive.flight for directive in situation.directives if directive.action == "cancel"}
         flown = [(f, day.flights[f.id]) for f in plan.flights if f.id in day.flights and not f.cancelled]
         return cls(
             cancelled=tuple(f.number for f in plan.flights if f.cancelled and f.id not in given),

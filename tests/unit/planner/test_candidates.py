@@ -140,6 +140,17 @@ def test_no_plan_acts_before_a_person_can_have_decided():
     assert done(best)["SM1"] == ("SPARE", "10:15")
 
 
+def test_where_only_a_quick_decision_will_do_a_few_minutes_are_still_left():
+    check = Check(tail="A", airport="HUB", start=at("12:55"), end=at("13:30"))
+    tired = (
+        duty("CPT", "09:00", "SM1", "SM2", airport="HUB"),
+        duty("RES", "09:00", airport="OUT", standby_until="15:00"),
+    )
+    absent = CrewOut(crew="CPT", start=at("11:00"), end=at("23:00"))
+    situation = struck(absent, check, *tired, now="10:47", decision_minutes=15)
+    assert done(offered(situation)[0]) == {"SM2": ("A", "11:52")}
+
+
 def test_a_flight_that_leaves_while_a_person_decides_is_not_touched():
     fact = AircraftOut(tail="A", start=at("11:10"), end=at("20:00"))
     assert done(offered(struck(fact, SPARE, now="09:55"))[0])["SM1"] == ("SPARE", "10:00")

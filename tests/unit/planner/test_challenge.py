@@ -106,6 +106,16 @@ def test_a_killed_search_carries_on_from_its_checkpoint(instance, tmp_path):
     assert not (tmp_path / "killed" / "checkpoint.json").exists()
 
 
+def test_a_stranded_tail_is_ferried_to_its_check_by_way_of_another_airport(instance):
+    lines = (instance / "aircraft.csv").read_text()
+    spare = "FAR A320 Airbus 2/12/130 400 2000 30 25 AAA CCC-07/01/06-20:00-07/01/06-23:00-900\n"
+    (instance / "aircraft.csv").write_text(spare + lines)
+    routes = (instance / "dist.csv").read_text().splitlines(keepends=True)
+    (instance / "dist.csv").write_text("".join(line for line in routes if not line.startswith("AAA CCC")))
+    flights = [f for f in solve(*problem(instance), seconds=0).plan.flights if f.tail == "FAR"]
+    assert (flights[0].origin, flights[-1].destination) == ("AAA", "CCC")
+
+
 def test_a_check_that_cannot_be_reached_is_named(instance):
     edit(
         instance / "aircraft.csv",
