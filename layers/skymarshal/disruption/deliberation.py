@@ -11,6 +11,7 @@ from skymarshal import agents, planner
 from skymarshal.agents import Assessment, Decision, KnowledgeBase, Revision
 from skymarshal.airline.facts import FlightCancelled, FlightDelay
 from skymarshal.airline.plan import Situation
+from skymarshal.airline.reports import next_after
 from skymarshal.disruption.services import Services
 from skymarshal.disruption.snapshot import model_for, snapshot_of
 from skymarshal.planner import Candidate, NoFeasiblePlan, Progress
@@ -89,13 +90,17 @@ def arbitrate(services: Services, ctx: Context) -> Decision:
 
 
 def _too_late(situation: Situation) -> Iterator[str]:
-    """Doing nothing seems to cost nothing when the reported flight has left, so the approver is told why."""
+    """A plan can do nothing about a flight that has left, so the approver is told what it leaves out."""
     for fact in situation.facts:
         if isinstance(fact, FlightDelay | FlightCancelled) and (flight := situation.day.flights[fact.flight]).departed:
-            yield (
-                f"{flight.number} has already left {flight.origin}, and what it does to later flights is not planned "
-                "for. Withdraw this report, and report the delay of the next flight."
-            )
+            following = next_after(situation.day, flight)
+            if following and following.departure <= flight.departure:
+                yield (
+                    f"{flight.number} has already left {flight.origin}, after {following.number} was due out. Send "
+                    f"estimates for its aircraft's flights through the feed, then report {following.number} delayed."
+                )
+            else:
+                yield f"{flight.number} has already left {flight.origin}, so only later flights are planned."
 
 
 def plans_of(results: Any) -> Plans:

@@ -139,7 +139,14 @@ def test_another_plan_sees_the_knock_on_of_a_report_that_the_feed_also_has(desk)
 
 def test_the_approver_is_told_that_a_reported_flight_has_left(desk):
     update(desk, "SM110", actual_departure=f"{DATE}T11:00Z")
-    assert "SM110 has already left H01" in decision(desk.report(delay("SM110", 60, reported_at="11:05")))["notes"][0]
+    run = desk.report(delay("SM110", 60, reported_at="11:05"), "t")
+    assert "SM110 has already left H01" in decision(run)["notes"][0]
+    assert (approve(desk).status, flown(desk)["SM111"]) == ("completed", ("A1", "12:30"))
+
+
+def test_a_flight_that_left_after_the_next_was_due_needs_new_estimates(desk):
+    update(desk, "SM110", actual_departure=f"{DATE}T12:30Z")
+    assert "report SM111 delayed" in decision(desk.report(delay("SM110", 150, reported_at="12:35")))["notes"][0]
 
 
 def test_a_costly_option_needs_two_people(desk_with):

@@ -11,7 +11,7 @@ from skymarshal.airline.reports.records import (
     Disruption,
     Report,
 )
-from skymarshal.airline.reports.rewind import rewound
+from skymarshal.airline.reports.rewind import next_after, rewound
 
 __all__ = [
     "MAX_PROMPT_CHARACTERS",
@@ -23,6 +23,7 @@ __all__ = [
     "Disruption",
     "Report",
     "describe",
+    "next_after",
     "parse_report",
     "report_date",
     "resolve",

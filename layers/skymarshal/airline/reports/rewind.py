@@ -18,16 +18,33 @@ _MINUTE = dt.timedelta(minutes=1)
 
 def rewound(day: Day, facts: Sequence[Fact]) -> tuple[Day, tuple[Fact, ...]]:
     """The day with the reported flights put back, and the facts with each delay as long as the day had it."""
-    restated = []
+    restated: list[Fact] = []
     for fact in facts:
         flight = day.flights.get(fact.flight) if isinstance(fact, FlightDelay | FlightCancelled) else None
         if flight is None or (before := _before(day, flight, fact)) == flight:
-            restated.append(fact)
+            restated += [fact, *_handed_on(day, flight, fact)] if flight else [fact]
             continue
         day = replace(day, flights=day.flights | {flight.id: before})
         late = minutes_between(flight.scheduled_departure, flight.departure)
         restated.append(replace(fact, minutes=max(fact.minutes, late)) if isinstance(fact, FlightDelay) else fact)
     return day, tuple(restated)
+
+
+def _handed_on(day: Day, flight: Flight, fact: Fact) -> Iterator[FlightDelay]:
+    """A flight that has left late cannot be put back, so its delay strikes the next flight of its aircraft."""
+    if flight.departed and flight.tail and (following := next_after(day, flight)):
+        ready = flight.arrival + ground_minutes(day.aircraft[flight.tail], flight, following) * _MINUTE
+        if flight.departure < following.departure < ready:
+            late = minutes_between(following.scheduled_departure, ready)
+            yield FlightDelay(flight=following.id, minutes=late, cause=fact.cause)
+
+
+def next_after(day: Day, flight: Flight) -> Flight | None:
+    """The flight that its aircraft is to fly next, unless that has left too."""
+    onward = (f for f in day.flights.values() if f.tail == flight.tail and f.origin == flight.destination)
+    waiting = (f for f in onward if not f.cancelled and f.scheduled_departure > flight.scheduled_departure)
+    following = min(waiting, key=lambda f: f.departure, default=None)
+    return None if following is None or following.departed else following
 
 
 def _before(day: Day, flight: Flight, fact: Fact) -> Flight:
