@@ -46,7 +46,7 @@ bench: node $(VENV)/.dev ## Every benchmark; ONLY=<topic> runs one
 	done; exit $$status
 
 chaos: node $(VENV)/.dev ## The whole crash matrix, of which `make test` runs a sample
-	SKYMARSHAL_TEST_CHAOS=all $(BIN)/pytest tests/faults $(ARGS)
+	SKYMARSHAL_TEST_CHAOS=all $(BIN)/pytest tests/faults tests/e2e/test_live_day.py $(ARGS)
 
 load: node $(VENV)/.dev ## 200 disruptions at the stacks, with clashes, races and killed workers
 	$(BIN)/python -m tests.benchmarks.load $(ARGS)

@@ -8,6 +8,7 @@ import pytest
 
 from skymarshal.checkpoint.audit import verify_thread
 from skymarshal.disruption import connect
+from tests.support.chaos import WHOLE_MATRIX
 from tests.support.rotations import broken_tails, legs
 from tests.support.shuttles import changes, decision, delay, flown, load_shuttles, outage
 from tests.support.stack import settled
@@ -16,8 +17,10 @@ _DATES = (dt.date(2021, 1, 4) + dt.timedelta(days=days) for days in itertools.co
 
 
 @pytest.fixture(params=["embedded", "on the stack"])
-def desk(request):
-    if request.param != "embedded":
+def desk(request, monkeypatch):
+    if request.param == "embedded":
+        monkeypatch.setenv("SKYMARSHAL_SETTINGS", '{"planner_work": 400}')
+    else:
         request.getfixturevalue("on_stack")
     return connect()
 
@@ -54,19 +57,22 @@ def test_of_two_plans_for_one_spare_the_second_comes_back_with_new_options(desk,
     assert broken_tails(legs(desk.services.days.day(date))) == set()
 
 
+@pytest.mark.timeout(900)
 def test_twenty_plans_that_do_not_clash_are_all_applied_when_approved_at_once(desk, date):
-    load_shuttles(desk, date, hubs=20)
-    ids, expected = [f"many-{hub}" for hub in range(1, 21)], flown(desk, date)
-    with ThreadPoolExecutor(2) as pool:
-        for run in pool.map(lambda hub: report(desk, ids[hub - 1], outage(f"A{hub}", date)), range(1, 21)):
-            expected |= changes(run)
-    with ThreadPoolExecutor(20) as pool:
+    # The emulator starts a process for each function that runs at once, so `make test` has it do five.
+    count = 5 if desk.services.remote and not WHOLE_MATRIX else 20
+    load_shuttles(desk, date, hubs=count)
+    hubs = range(1, count + 1)
+    ids, expected = [f"many-{hub}" for hub in hubs], flown(desk, date)
+    for hub, thread_id in zip(hubs, ids, strict=True):
+        expected |= changes(report(desk, thread_id, outage(f"A{hub}", date)))
+    with ThreadPoolExecutor(count) as pool:
         runs = list(pool.map(lambda thread_id: approve(desk, thread_id), ids))
 
-    assert [(run.status, run.round) for run in runs] == [("completed", 1)] * 20
+    assert [(run.status, run.round) for run in runs] == [("completed", 1)] * count
     assert flown(desk, date) == expected
-    assert sum(tail.startswith("SPARE") for tail, _ in expected.values()) == 40
-    assert len({run.results["apply"]["apply"]["day_version"] for run in runs}) == 20
+    assert sum(tail.startswith("SPARE") for tail, _ in expected.values()) == 2 * count
+    assert len({run.results["apply"]["apply"]["day_version"] for run in runs}) == count
 
 
 def test_one_morning(desk, date):

@@ -14,6 +14,7 @@ from skymarshal import aws
 from skymarshal.checkpoint import CheckpointSaver, ThreadManager
 from skymarshal.checkpoint.audit import verify_thread
 from skymarshal.workflow import Approval, GoBack, Question, Runner, StepFunctions, Task, Wave, Workflow
+from tests.support.chaos import WHOLE_MATRIX
 from tests.support.fake_states import ARN, FakeStates
 from tests.support.workflows import Killed
 
@@ -138,8 +139,7 @@ def disturbed(engine, at, monkeypatch):
 
 
 def sample(moments, size):
-    everything = os.environ.get("SKYMARSHAL_TEST_CHAOS") == "all"
-    return range(moments) if everything else random.Random(4).sample(range(moments), size)
+    return range(moments) if WHOLE_MATRIX else random.Random(4).sample(range(moments), size)
 
 
 @pytest.mark.parametrize("engine", ["in process", "step is retried", "execution fails", "every step twice"])

@@ -9,6 +9,7 @@ from skymarshal.checkpoint.audit import verify_thread
 from tests.support.shuttles import decision, flown
 
 SETTINGS = {"planner_work": 400}
+WHOLE_MATRIX = os.environ.get("SKYMARSHAL_TEST_CHAOS") == "all"
 
 
 class Fuse:
@@ -26,7 +27,7 @@ class Fuse:
 
 def sample(moments, size, *always):
     """With SKYMARSHAL_TEST_CHAOS=all, every moment. Otherwise a seeded few, and those that are always tried."""
-    if os.environ.get("SKYMARSHAL_TEST_CHAOS") == "all":
+    if WHOLE_MATRIX:
         return list(moments)
     assert set(always) <= set(moments), moments
     return [*always, *random.Random(4).sample(sorted(set(moments) - set(always)), size)]
