@@ -54,6 +54,7 @@ def knock_on(recovery: Recovery) -> None:
 def _first_chance(recovery: Recovery, hop: Hop, route: Route, last_flown: dict[Shift, Hop]) -> int:
     tail, slots, aboard = hop.home, recovery.fleet.slots, recovery.crews.aboard.get(hop, ())
     assert tail
+    problem = recovery.problem
     before = route[-1][0] if route else tail.past[-1] if tail.past else None
     if not follows(tail, before, before.destination if before else tail.start, hop):
         return NEVER
@@ -61,6 +62,8 @@ def _first_chance(recovery: Recovery, hop: Hop, route: Route, last_flown: dict[S
         return NEVER
     ready = [shift.ready(last_flown[shift], hop) for shift in aboard if shift in last_flown]
     departure = max(hop.earliest, before.arrival + ground_minutes(tail, before, hop) if before else 0, *ready)
+    if hop.planned < departure == problem.now and not hop.required:
+        departure = problem.decided  # overdue and still waiting, so it waits for the decision too
     absences = [absence for shift in aboard for absence in shift.absences]
     while departure <= hop.latest:
         back = [end for start, end in absences if start - hop.minutes < departure < end]

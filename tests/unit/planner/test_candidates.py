@@ -151,6 +151,13 @@ def test_where_only_a_quick_decision_will_do_a_few_minutes_are_still_left():
     assert done(offered(situation)[0]) == {"SM2": ("A", "11:52")}
 
 
+def test_an_overdue_flight_waits_for_the_decision_so_that_it_can_still_be_stopped():
+    tired = duty("CPT", "04:00", "SM1", "SM2", "SM3", "SM4", airport="HUB")
+    situation = struck(FlightCancelled(flight="SM1"), tired, now="16:00", decision_minutes=15)
+    assert {f.number: f.departure for f in do_nothing(situation).flights}["SM3"] == at("16:15")
+    assert done(offered(situation)[0])["SM4"] is None
+
+
 def test_a_flight_that_leaves_while_a_person_decides_is_not_touched():
     fact = AircraftOut(tail="A", start=at("11:10"), end=at("20:00"))
     assert done(offered(struck(fact, SPARE, now="09:55"))[0])["SM1"] == ("SPARE", "10:00")
