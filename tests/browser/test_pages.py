@@ -97,9 +97,9 @@ def test_a_vote_that_was_overtaken_says_by_what(page, desk, server):
     desk.steer("t1", "SM120", "lock")
     button(page, "Approve").click()
     expect(page.get_by_role("dialog")).to_contain_text("The decision has changed")
-    desk.runner.reject("t1", approver="rui")
+    desk.runner.reject("t1", approver="director")
     button(page, "Approve").click()
-    expect(page.get_by_role("dialog")).to_contain_text("rejected by rui")
+    expect(page.get_by_role("dialog")).to_contain_text("rejected by director")
 
 
 def test_a_first_vote_of_two_is_shown(page):
@@ -117,7 +117,7 @@ def test_a_first_vote_of_two_is_shown(page):
 
 def test_a_viewer_is_offered_nothing_to_press(page, desk):
     desk.report(outage("A1"), "t1")
-    with serving(desk, "val", ("viewer",)) as server:
+    with serving(desk, "auditor", ("viewer",)) as server:
         visit(page, server, "threads/t1")
         expect(page.get_by_text("Deciding takes a member of approver.")).to_be_visible()
         for name in ("Approve", "Reject", "Withdraw", "Lock"):

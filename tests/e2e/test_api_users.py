@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from skymarshal.errors import BadInput, NotFound, Refused
 from skymarshal_cli.users import app
 
-ARN = "arn:aws:sts::000000000000:assumed-role/Ops/uma"
+ARN = "arn:aws:sts::000000000000:assumed-role/Ops/newcomer"
 
 
 @pytest.fixture
@@ -17,14 +17,16 @@ def users(on_stack):
 
 
 def test_a_user_is_added_extended_and_removed(users):
-    assert users("add", "uma@example.com")["groups"] == ["viewer"]
-    assert users("add", "UMA@example.com", "--group", "operator", "--aws-identity", ARN)["temporary_password"] is None
-    assert {"email": "uma@example.com", "groups": ["operator", "viewer"], "aws_identities": [ARN]} in users("list")
-    with pytest.raises(Refused, match="already linked to uma"):
+    assert users("add", "newcomer@example.com")["groups"] == ["viewer"]
+    assert (
+        users("add", "NEWCOMER@example.com", "--group", "operator", "--aws-identity", ARN)["temporary_password"] is None
+    )
+    assert {"email": "newcomer@example.com", "groups": ["operator", "viewer"], "aws_identities": [ARN]} in users("list")
+    with pytest.raises(Refused, match="already linked to newcomer"):
         users("add", "other@example.com", "--aws-identity", ARN)
-    users("remove", "uma@example.com")
+    users("remove", "newcomer@example.com")
     with pytest.raises(NotFound):
-        users("remove", "uma@example.com")
+        users("remove", "newcomer@example.com")
 
 
 @pytest.mark.parametrize(

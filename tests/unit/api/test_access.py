@@ -28,5 +28,5 @@ def test_a_request_that_names_nobody_is_refused_even_if_the_gateway_lets_it_by(i
 
 
 def test_a_refusal_says_what_it_would_take(idle):
-    reply = idle.user("val", "[viewer]")("POST", "threads")
-    assert reply.body["message"] == "val@example.com may not do this: it takes a member of operator or approver"
+    reply = idle.user("auditor", "[viewer]")("POST", "threads")
+    assert reply.body["message"] == "auditor@example.com may not do this: it takes a member of operator or approver"

@@ -26,12 +26,12 @@ def test_the_body_cannot_say_who_votes(gateway, field):
 
 
 def test_a_second_verdict_is_told_who_decided_what(gateway):
-    gateway.user("rui")("POST", "threads/t1/reject", {"reason": "too dear"})
+    gateway.user("director")("POST", "threads/t1/reject", {"reason": "too dear"})
     for verb, body in [("approve", {}), ("reject", {"reason": "me too"})]:
         reply = gateway.user()("POST", f"threads/t1/{verb}", body)
         assert (reply.status, reply.body["error"]) == (409, "already_decided")
-        assert reply.body["verdict"]["approvers"] == ["rui@example.com"]
-        assert "rejected by rui@example.com" in reply.body["message"]
+        assert reply.body["verdict"]["approvers"] == ["director@example.com"]
+        assert "rejected by director@example.com" in reply.body["message"]
 
 
 def test_a_vote_after_expiry_is_refused(gateway, later):
@@ -44,8 +44,10 @@ def test_a_vote_after_expiry_is_refused(gateway, later):
 def test_a_vote_on_a_decision_that_has_changed_is_refused(gateway, door):
     send = gateway.user() if door == "token" else gateway.aws(STRANGER)
     seen = send("GET", "threads/t1").body["request"]["digest"]
-    again = gateway.user("otto", "[operator]")("POST", "threads/t1/steer", {"flight": "SM120", "action": "lock"}).body
-    assert again["planned_again"][0]["by"] == "otto@example.com"
+    again = gateway.user("controller", "[operator]")(
+        "POST", "threads/t1/steer", {"flight": "SM120", "action": "lock"}
+    ).body
+    assert again["planned_again"][0]["by"] == "controller@example.com"
     for verb, body in [("approve", {}), ("reject", {"reason": "no"})]:
         reply = send("POST", f"threads/t1/{verb}", body | {"digest": seen})
         assert (reply.status, "has changed" in reply.body["message"]) == (409, True)
@@ -61,8 +63,8 @@ def test_one_person_counts_once_however_they_sign_in(gateway_with, linked):
         assert (reply.status, "manager@example.com has already voted" in reply.body["message"]) == (409, True)
     unknown = gateway.aws(STRANGER)("POST", "threads/t1/approve")
     assert (unknown.status, "--aws-identity" in unknown.body["message"]) == (403, True)
-    view = gateway.user("rui")("POST", "threads/t1/approve").body
-    assert view["approval"]["approvers"] == ["manager@example.com", "rui@example.com"]
+    view = gateway.user("director")("POST", "threads/t1/approve").body
+    assert view["approval"]["approvers"] == ["manager@example.com", "director@example.com"]
 
 
 def test_an_unlinked_aws_identity_decides_alone_under_its_arn(gateway):
@@ -86,13 +88,13 @@ def test_the_inbox_has_the_most_urgent_first_and_nothing_closed(gateway):
     assert [each["thread"]["thread_id"] for each in waiting] == ["t1", "later"]
     assert waiting[0]["due"] < waiting[1]["due"]
     manager("POST", "threads/t1/reject", {"reason": "no"})
-    assert (mine(manager), mine(gateway.user("val", "[viewer]"))) == ({"later": True}, {"later": False})
+    assert (mine(manager), mine(gateway.user("auditor", "[viewer]"))) == ({"later": True}, {"later": False})
 
 
 def test_what_i_have_voted_on_no_longer_waits_for_me(gateway_with):
     gateway = gateway_with(two_approvers_above=0)
     gateway.user()("POST", "threads/t1/approve")
-    assert (mine(gateway.user()), mine(gateway.user("rui"))) == ({"t1": False}, {"t1": True})
+    assert (mine(gateway.user()), mine(gateway.user("director"))) == ({"t1": False}, {"t1": True})
 
 
 def test_the_policys_groups_decide_and_the_second_only_after_escalation(gateway_with, later):

@@ -20,7 +20,7 @@ CHECKS = [not_a_server_error, status_code_conformance, response_schema_conforman
 def test_no_request_gets_a_5xx_or_an_answer_that_the_document_does_not_describe():
     desk = shuttle_desk(quorum=2)  # so that approving leaves the thread open for the next request
     desk.report(outage("A1"), "open")
-    desk.runner.reject(desk.report(outage("B1"), "closed").thread_id, approver="rui")
+    desk.runner.reject(desk.report(outage("B1"), "closed").thread_id, approver="director")
     with serving(desk) as server:
         schema = schemathesis.openapi.from_url(f"{server.url}openapi.json")
         operations = [result.ok() for result in schema.get_all_operations()]

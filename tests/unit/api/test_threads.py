@@ -60,7 +60,7 @@ def test_any_text_can_be_a_threads_id(idle, thread_id):
 
 
 def test_a_what_if_is_a_thread_of_its_own_and_the_list_is_paged(gateway):
-    send = gateway.user("otto", "[operator]")
+    send = gateway.user("controller", "[operator]")
     fork = send("POST", "threads/t1/replay", {"changes": {"tail": "B1"}, "id": "t2"}).body
     assert (fork["what_if"]["thread_id"], fork["disruption"][:2]) == ("t1", "B1")
     first = send("GET", "threads?limit=1").body
@@ -70,11 +70,11 @@ def test_a_what_if_is_a_thread_of_its_own_and_the_list_is_paged(gateway):
 
 
 def test_retry_resume_and_withdraw(gateway):
-    send = gateway.user("otto", "[operator]")
+    send = gateway.user("controller", "[operator]")
     assert send("POST", "threads/t1/retry", {"agent": "network", "phase": 2}).body["round"] == 2
     assert send("POST", "threads/t1/resume").body["status"] == "awaiting_approval"
     view = send("POST", "threads/t1/withdraw", {"reason": "false alarm"}).body
-    assert (view["status"], view["approval"]["approvers"]) == ("withdrawn", ["otto@example.com"])
+    assert (view["status"], view["approval"]["approvers"]) == ("withdrawn", ["controller@example.com"])
     assert gateway.desk.operations.day().facts.get("t1", ()) == ()
 
 
