@@ -151,10 +151,22 @@ class Problem:
     def _join(self, tail: Tail, before: Hop, after: Hop) -> None:
         gap = after.planned - before.planned - before.minutes
         through = bool(before.flight and after.flight and after.flight.previous_leg == before.flight.id)
+        through = through or (gap >= 0 and self._looks_through(tail, before, after))
         after.stray = self.inherits and (gap < 0 or before.destination != after.origin)
         after.linked = through and (before.latest >= before.earliest or not self.inherits)
         if through or after.stray or (self.inherits and gap < tail.turn):
             after.after, after.gap = before, gap if self.inherits else NEVER
+
+    def _looks_through(self, tail: Tail, before: Hop, after: Hop) -> bool:
+        """With no bookings to say who stays aboard, legs under one number stay together unless a report parts them."""
+        one, other = before.flight, after.flight
+        if self.day.itineraries or not (self.inherits and one and other and one.number == other.number):
+            return False
+        if one.destination != other.origin or one.origin == other.destination:
+            return False
+        orders = (*self.situation.all_facts, *self.situation.directives)
+        named = {getattr(order, field, None) for order in orders for field in ("tail", "flight")}
+        return named.isdisjoint((tail.name, one.id, other.id))
 
     def _settle(self, tail: Tail, hop: Hop, left: frozenset[str]) -> None:
         """Put the flight in the tail's past, or among those that can still change."""

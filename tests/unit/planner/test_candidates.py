@@ -196,6 +196,17 @@ def test_an_order_that_cannot_be_followed_names_the_clash(fact, clash):
         offered(struck(fact, SPARE, directives=(Directive(flight="SM1", action="lock"),)))
 
 
+def test_without_bookings_the_legs_of_one_flight_number_stay_on_one_aircraft():
+    def second_leg(number):
+        legs = flight("SM1", "HUB", "OUT", "10:00", "11:00"), flight(number, "OUT", "FAR", "11:30", "12:30", id="on")
+        closed = AirportCapacity(airport="HUB", start=at("09:00"), end=at("13:00"), departures=0, arrivals=0)
+        situation = Situation(day=day(*legs, aircraft("SPARE", location="OUT")), facts=(closed,), now=at("08:00"))
+        return offered(situation)[0].plan.applied_to(situation.day).flights["on"]
+
+    assert second_leg("SM2").tail == "SPARE"
+    assert (second_leg("SM1").tail, second_leg("SM1").departure) == ("A", at("14:30"))
+
+
 def test_a_turn_that_the_day_already_broke_is_neither_mended_nor_charged():
     broken = (
         flight("SM6", "HUB", "OUT", "12:00", "13:00", tail="B"),
