@@ -1,9 +1,11 @@
 """Calling a user's function: plain or async, within a time limit, and telling a throttle from a failure."""
 
 import contextvars
+import os
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future, wait
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,23 +14,45 @@ from skymarshal.aws import THROTTLING_CODES, error_code
 
 T = TypeVar("T")
 
+_MOST_IDLE = 16
+
 
 class OutOfTime(Exception):
     """The function has not returned within its time."""
 
 
+_idle: list[SimpleQueue[Callable[[], None]]] = []  # the inboxes of threads that have nothing to do
+os.register_at_fork(after_in_child=_idle.clear)
+
+
 def spawn(fn: Callable[[], T]) -> Future[T]:
-    """Run `fn` on a daemon thread, which unlike a pool's worker cannot keep the process from exiting."""
+    """Run `fn` on a daemon thread, which unlike a pool's worker cannot keep the process from exiting.
+
+    A thread is used again, because starting one costs as much as the rest of a small task.
+    """
     future: Future[T] = Future()
+    context = contextvars.copy_context()
 
     def run() -> None:
         try:
-            future.set_result(fn())
+            future.set_result(context.run(fn))
         except BaseException as error:  # noqa: BLE001 - raised again in whoever waits
             future.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        threading.Thread(target=_serve, args=(inbox := SimpleQueue(),), daemon=True).start()
+    inbox.put(run)
     return future
+
+
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        inbox.get()()
+        if len(_idle) >= _MOST_IDLE:
+            return
+        _idle.append(inbox)
 
 
 def call(fn: Callable[[], Any], timeout: float) -> Any:
