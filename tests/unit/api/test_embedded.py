@@ -63,7 +63,9 @@ def test_a_large_body_is_refused_and_a_large_answer_compressed(server):
 def test_the_command_prints_a_link_that_decides_and_stops_on_ctrl_c():
     desk = shuttle_desk()
     desk.report(outage("A1"), "t1")
-    with subprocess.Popen([*COMMAND, "--as", "Manager", "--json"], stdout=subprocess.PIPE, text=True) as process:
+    command = [*COMMAND, "--as", "Manager", "--json"]
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         try:
             printed = "".join(process.stdout.readline() for _ in range(3))
             url, secret = json.loads(printed)["url"].split("#secret=")

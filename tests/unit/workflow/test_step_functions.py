@@ -121,7 +121,7 @@ def test_a_wave_gained_before_a_waiting_gate_is_run(waiting, saver, calls):
         ({"verdict": "approve", "approver": "p", "opton": "b"}, "unknown field"),
         ({"verdict": "approve", "approver": "p", "option": "z"}, "no option 'z'"),
         ({"verdict": "approve", "approver": "p", "option": "dear"}, "needs 2 different people"),
-        ({"verdict": "approve", "approver": "p", "digest": "old"}, "has changed"),
+        ({"verdict": "approve", "approver": "p", "digest": "0123abcd"}, "has changed"),
     ],
 )
 def test_a_callback_that_may_not_stand_decides_nothing_and_the_gate_reopens(waiting, saver, output, why):
