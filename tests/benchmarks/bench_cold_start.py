@@ -13,7 +13,8 @@ TARGET = 1.5
 FLOOR = "import boto3; boto3.client('dynamodb')"
 IMPORT = "import skymarshal_lambdas.steps"
 # Importing the handler defers boto3 and the workflow, so this is the fairer figure for a cold start.
-READY = f"{IMPORT}; import skymarshal.disruption.flow as flow; flow.workflow(); skymarshal.aws.client('dynamodb')"
+READY = f"{IMPORT}; from skymarshal import aws; from skymarshal.disruption import flow; flow.workflow()"
+READY += "; aws.client('dynamodb')"
 HEAVY = ("boto3", "botocore", "aws_cdk", "jsii", "numpy")
 
 
