@@ -28,6 +28,7 @@ from langgraph_checkpoint_aws import DynamoDBSaver
 from skymarshal import aws
 from skymarshal.checkpoint import CheckpointSaver, layout
 from skymarshal.langgraph import LangGraphSaver
+from tests.support.day_stores import create_table
 from tests.support.emulator import pointed_at, running_emulator
 from tests.support.graphs import chat, decide, decision, talk, thread
 
@@ -81,13 +82,7 @@ def new_table(make):
         CheckpointSaver.from_url(f"dynamodb://{name}?bucket={name}").setup()
         return name
     aws.client("s3").create_bucket(Bucket=name)
-    aws.client("dynamodb").create_table(
-        TableName=name,
-        KeySchema=[{"AttributeName": "PK", "KeyType": "HASH"}, {"AttributeName": "SK", "KeyType": "RANGE"}],
-        AttributeDefinitions=[{"AttributeName": key, "AttributeType": "S"} for key in ("PK", "SK")],
-        BillingMode="PAY_PER_REQUEST",
-    )
-    return name
+    return create_table(name)
 
 
 def stored_on_aws(name):

@@ -10,9 +10,9 @@ from skymarshal.airline.store.dynamodb import DynamoBackend
 from skymarshal.airline.store.sqlite import SqliteBackend
 
 
-def create_table():
-    """An empty operational data table wherever the environment points, and its name."""
-    name = f"days-{uuid.uuid4().hex[:12]}"
+def create_table(name=None):
+    """An empty table keyed by `PK` and `SK`, wherever the environment points, and its name."""
+    name = name or f"days-{uuid.uuid4().hex[:12]}"
     aws.client("dynamodb").create_table(
         TableName=name,
         KeySchema=[{"AttributeName": "PK", "KeyType": "HASH"}, {"AttributeName": "SK", "KeyType": "RANGE"}],
